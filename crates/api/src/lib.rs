@@ -1,0 +1,1 @@
+//! The service layer, with gRPC and REST as thin faces on it.

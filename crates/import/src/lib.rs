@@ -1,0 +1,1 @@
+//! Other schedulers' definitions as job files.

@@ -1,0 +1,1 @@
+//! Triggers and calendars: text in, next instant out.

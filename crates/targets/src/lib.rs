@@ -1,0 +1,1 @@
+//! One attempt, over HTTP, gRPC, Dubbo or a command.
