@@ -1,1 +1,29 @@
-//! Jobs and runs, and the one validator.
+//! Jobs and runs, the one validator, and the messages that the engine exchanges with the outside.
+
+pub mod codec;
+mod dispatch;
+mod id;
+mod job;
+mod journal;
+mod mail;
+mod member;
+mod ownership;
+mod run;
+mod state;
+mod target;
+mod worker;
+
+pub use dispatch::*;
+pub use id::*;
+pub use job::*;
+pub use journal::*;
+pub use mail::*;
+pub use member::*;
+pub use ownership::*;
+pub use run::*;
+pub use state::*;
+pub use target::*;
+pub use worker::*;
+
+/// Milliseconds: since the Unix epoch for an instant, else a span.
+pub type Ms = i64;
