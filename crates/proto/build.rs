@@ -49,8 +49,12 @@ fn add_derives(config: &mut Config, message: &MessageDescriptor) {
         config.enum_attribute(oneof.full_name(), format!(r#"{derives} #[serde(rename_all = "snake_case")]"#));
         config.field_attribute(oneof.full_name(), SKIP_EMPTY);
     }
+    // A definition reads as people write it. An answer keeps every field, so that programs can rely on its shape.
+    let is_definition = message.parent_file().name() == "tickring/v1/job.proto";
     for field in plain_fields(message) {
-        config.field_attribute(field.full_name(), SKIP_EMPTY);
+        if is_definition {
+            config.field_attribute(field.full_name(), SKIP_EMPTY);
+        }
         if let Some(form) = text_form(&field) {
             let attributes = format!(r#"#[serde(serialize_with = "{form}::write")] #[schema(value_type = String)]"#);
             config.field_attribute(field.full_name(), attributes);
