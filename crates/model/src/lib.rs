@@ -11,6 +11,7 @@ mod ownership;
 mod run;
 mod state;
 mod target;
+pub mod template;
 mod worker;
 
 pub use dispatch::*;
