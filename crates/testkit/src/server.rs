@@ -1,7 +1,6 @@
 //! A server process that can be frozen, killed and restarted, and that dies with the test.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -10,11 +9,6 @@ const START_TIME_MAX: Duration = Duration::from_secs(120);
 
 /// Signals process `$1` and its children. PostgreSQL's children leave its process group, so a group will not do.
 const SIGNAL_FAMILY: &str = r#"kill -STOP "$1"; pkill "-$2" -P "$1"; kill "-$2" "$1""#;
-
-/// A loopback port that nothing listens on.
-pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).expect("a free port").port()
-}
 
 /// Looks in `folders`, then on the `PATH`.
 pub fn find_program(name: &str, folders: &[PathBuf], package: &str) -> PathBuf {
