@@ -1,28 +1,43 @@
 //! Triggers and calendars: text in, next instant out.
+//!
+//! Instants and durations are milliseconds, the former since the Unix epoch. In the input structs, an empty string
+//! means that the field was left out.
+//!
+//! ```
+//! use tickring_schedule::{Schedule, format_instant, parse_instant, parse_zone};
+//!
+//! let zone = parse_zone("europe/berlin")?;
+//! let schedule = Schedule::cron("30 2 * * *", "", &zone)?;
+//! let after = parse_instant("after", "2027-03-28 00:00", &zone)?;
+//! // The clocks skip 02:30 that night, so it fires when the gap ends.
+//! assert_eq!(format_instant(schedule.next(0, after).unwrap(), &zone), "2027-03-28T03:00:00+02:00");
+//! assert_eq!(schedule.describe(), "At 02:30, every day (Europe/Berlin)");
+//! # Ok::<(), tickring_schedule::Error>(())
+//! ```
 
-/// A set of instants in epoch milliseconds, with its zone and calendars. `origin` is where an interval's grid starts,
-/// and is kept apart so that equal schedules can be shared; the other kinds ignore it.
-#[derive(Clone, Debug)]
-pub struct Schedule {
-    step: i64,
-}
+mod calendar;
+mod clock;
+mod cron;
+mod describe;
+mod duration;
+mod error;
+mod instant;
+mod interval;
+mod month;
+mod nth_day;
+mod schedule;
+mod warnings;
+mod weekday;
+mod window;
 
-impl Schedule {
-    /// The first instant later than `after`.
-    pub fn next(&self, origin: i64, after: i64) -> Option<i64> {
-        self.nth(origin, after, 1)
-    }
-
-    /// The nth instant later than `after`, from 1.
-    pub fn nth(&self, origin: i64, after: i64, n: u64) -> Option<i64> {
-        let first = if after < origin { 0 } else { (after - origin) / self.step + 1 };
-        Some(origin + (first + n as i64 - 1) * self.step)
-    }
-
-    /// How many instants lie in `(after, until]`, and the last of them, without visiting each.
-    pub fn between(&self, origin: i64, after: i64, until: i64) -> Option<(u64, i64)> {
-        let first = self.next(origin, after).filter(|first| *first <= until)?;
-        let steps = (until - first) / self.step;
-        Some((steps as u64 + 1, first + steps * self.step))
-    }
-}
+pub use calendar::{Calendar, CalendarText, Holidays, read_ics};
+pub use clock::parse_zone;
+pub use cron::Dialect;
+pub use duration::{format_duration, parse_duration};
+pub use error::Error;
+pub use instant::{format_instant, parse_date, parse_instant};
+pub use interval::EveryText;
+pub use jiff::tz::TimeZone;
+pub use nth_day::NthDayText;
+pub use schedule::Schedule;
+pub use weekday::parse_weekday;
