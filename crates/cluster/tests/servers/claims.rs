@@ -75,7 +75,7 @@ async fn a_password_and_certificates_are_used_and_never_shown() {
     }
     for (url, cause) in [
         (url("", &tls.url_options()), "needs a password"),
-        (url(":hush3@", &tls.url_options()), "authentication failed"),
+        (url(":hush3@", &tls.url_options()), "invalid username-password"),
         (url(":hush1@", &stranger.url_options()), "invalid peer certificate"),
         (url(":hush1@", &format!("ca={}", tls.ca.display())), "Redis at"),
         (format!("redis://:hush1@{}", server.address()), "Redis at"),
