@@ -65,6 +65,18 @@ pub(crate) struct Change {
     pub after: i64,
 }
 
+/// When a clock shows some local time.
+pub(crate) enum Found {
+    /// The two differ only in a repeat.
+    Shown {
+        first: i64,
+        last: i64,
+    },
+    Skipped {
+        gap_end: i64,
+    },
+}
+
 impl Clock {
     pub fn new(zone: &TimeZone) -> Self {
         Self { zone: zone.clone(), fixed: zone.to_fixed_offset().ok().map(|offset| millis(offset) as i32) }
@@ -101,20 +113,22 @@ impl Clock {
 
     /// The first instant at which the clock has reached `local`: the end of a gap, or the first pass of a repeat.
     pub fn reaches(&self, local: i64) -> i64 {
-        self.passes(local).0
+        match self.find(local) {
+            Found::Shown { first, .. } => first,
+            Found::Skipped { gap_end } => gap_end,
+        }
     }
 
-    /// The first and last instants for `local`, which differ only in a repeat.
-    pub fn passes(&self, local: i64) -> (i64, i64) {
-        let once = |instant| (instant, instant);
+    pub fn find(&self, local: i64) -> Found {
+        let shown = |first, last| Found::Shown { first: local - first, last: local - last };
         if let Some(offset) = self.fixed() {
-            return once(local - offset);
+            return shown(offset, offset);
         }
         match self.zone.to_ambiguous_timestamp(civil(local)).offset() {
-            AmbiguousOffset::Unambiguous { offset } => once(local - millis(offset)),
-            AmbiguousOffset::Fold { before, after } => (local - millis(before), local - millis(after)),
+            AmbiguousOffset::Unambiguous { offset } => shown(millis(offset), millis(offset)),
+            AmbiguousOffset::Fold { before, after } => shown(millis(before), millis(after)),
             AmbiguousOffset::Gap { before, after } => {
-                once(self.steady_until(local - millis(after)).min(local - millis(before)))
+                Found::Skipped { gap_end: self.steady_until(local - millis(after)).min(local - millis(before)) }
             }
         }
     }

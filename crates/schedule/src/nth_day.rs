@@ -86,10 +86,7 @@ impl Period {
                 monday..monday + 7
             }
             Self::Month => month.first..month.following().first,
-            Self::Year => {
-                let january = |year: i16| Month::from_ordinal(i64::from(year) * 12).map_or(END / DAY, |m| m.first);
-                january(month.year)..january(month.year + 1)
-            }
+            Self::Year => Month::new(month.year, 1).first..Month::new(month.year + 1, 1).first,
         }
     }
 }

@@ -131,7 +131,7 @@ fn cron_traps(cron: &Cron) -> impl Iterator<Item = String> {
     let (all_seconds, all_minutes) = (times.seconds.count_ones() == 60, times.minutes.count_ones() == 60);
     let all_hours = times.hours.count_ones() == 24;
     let day = days.monthdays.trailing_zeros() + 1;
-    let too_short = |index| Month::from_ordinal(2001 * 12 + i64::from(index)).is_some_and(|m| m.days() < day.into());
+    let too_short = |index| Month::new(2001, index as i8 + 1).days() < day.into();
     let traps = [
         (both_set && days.either || every_day_by_either, "Both day fields are set, so it fires when either matches."),
         (

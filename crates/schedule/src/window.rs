@@ -1,7 +1,7 @@
 //! `every` with `between`: an interval that starts afresh each day.
 
 use crate::Error;
-use crate::clock::{Clock, DAY, HOUR};
+use crate::clock::{Clock, DAY, Found, HOUR};
 use crate::instant::{format_time, parse_time_range};
 use crate::interval::ticks;
 use crate::weekday::{ALL_WEEK, parse_weekdays, weekday_of};
@@ -82,9 +82,12 @@ impl Window {
             return None;
         }
         let midnight = day * DAY;
-        let (first_pass, last_pass) = clock.passes(midnight + self.closes);
         let every_hour = self.closes / HOUR - self.opens / HOUR >= 23;
-        let closes = if every_hour { last_pass } else { first_pass };
+        let closes = match clock.find(midnight + self.closes) {
+            Found::Shown { last, .. } if every_hour => last,
+            Found::Shown { first, .. } => first,
+            Found::Skipped { gap_end } => gap_end,
+        };
         let reopens = clock.reaches(midnight + DAY + self.opens);
         Some((clock.reaches(midnight + self.opens), closes.min(reopens - 1)))
     }

@@ -58,6 +58,11 @@ impl Days {
             && self.rare.is_none()
     }
 
+    /// Whether most days are far from a match, as a guess.
+    pub fn is_sparse(&self) -> bool {
+        self.monthdays.count_ones() <= 4 || self.months.count_ones() <= 4 || self.weekdays.count_ones() <= 1
+    }
+
     pub fn contains(&self, day: i64) -> bool {
         self.count(day, day + 1) == 1
     }
@@ -74,7 +79,7 @@ impl Days {
             if let Some(index) = bits(self.mask(month) & wanted).next() {
                 return Some(month.first + i64::from(index));
             }
-            (month, wanted) = (month.following(), u64::MAX);
+            (month, wanted) = (month.following_among(self.months), u64::MAX);
         }
         None
     }

@@ -11,7 +11,7 @@ pub use dialect::Dialect;
 pub(crate) use field::{DAY_OF_MONTH, HOURS, MINUTES, MONTHS, SECONDS};
 pub(crate) use times::Times;
 
-use crate::clock::{Clock, DAY, SECOND};
+use crate::clock::{Clock, DAY, Found, SECOND};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Cron {
@@ -29,6 +29,14 @@ impl Cron {
         if let Some(offset) = clock.fixed() {
             return Some(self.next_local(after + offset)? - offset);
         }
+        // With no match within a day either way, the present offset does not matter, and looking it up is the
+        // larger part of the work.
+        if self.days.is_sparse()
+            && let Some(local) = self.next_local(after - DAY).filter(|local| *local > after + DAY)
+            && let Found::Shown { first, .. } = clock.find(local)
+        {
+            return Some(first);
+        }
         if self.real_time {
             return self.next_in_real_time(clock, after);
         }
@@ -36,17 +44,22 @@ impl Cron {
         if next > after { Some(next) } else { Some(clock.reaches(self.next_local(clock.latest_shown(after))?)) }
     }
 
+    /// Relies on a zone's changes being more than a day apart.
     fn next_in_real_time(&self, clock: &Clock, mut after: i64) -> Option<i64> {
         loop {
-            let (offset, change) = (clock.offset(after + 1), clock.steady_until(after + 1));
-            let next = self.next_local(after + offset).map(|local| local - offset);
-            // A change within a day may bring back local times that have passed. A later one cannot, so the search
-            // can leap to just short of the next local match.
-            after = match next {
-                Some(next) if next < change => return Some(next),
-                _ if change <= after + DAY => change - 1,
-                Some(next) => (change - 1).max(next - 2 * DAY),
-                None => return None,
+            let offset = clock.offset(after + 1);
+            let local = self.next_local(after + offset);
+            let soon = local.map(|local| local - offset).filter(|next| *next <= after + DAY);
+            after = if clock.offset(soon.unwrap_or(after + DAY)) != offset {
+                // The change may skip that local time, or bring back ones that have passed.
+                clock.steady_until(after + 1) - 1
+            } else if soon.is_some() {
+                return soon;
+            } else {
+                match clock.find(local?) {
+                    Found::Shown { first, .. } => return Some(first),
+                    Found::Skipped { gap_end } => gap_end - 1,
+                }
             };
         }
     }
