@@ -1,8 +1,10 @@
 //! Jobs and runs, the one validator, and the messages that the engine exchanges with the outside.
 
 pub mod codec;
+mod definition;
 mod dispatch;
 mod id;
+mod invalid;
 mod job;
 mod journal;
 mod mail;
@@ -14,8 +16,10 @@ mod target;
 pub mod template;
 mod worker;
 
+pub use definition::*;
 pub use dispatch::*;
 pub use id::*;
+pub use invalid::Invalid;
 pub use job::*;
 pub use journal::*;
 pub use mail::*;

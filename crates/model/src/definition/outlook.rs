@@ -1,0 +1,193 @@
+//! What lies ahead of a job, for people to read.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+use tickring_schedule::{format_duration, format_instant};
+
+use super::trigger::{Kind, Trigger};
+use super::{CompileError, Compiler, StoredJob, StoredSpan};
+use crate::{JobState, Ms, Rule, Timing};
+
+#[derive(Clone, Debug)]
+pub struct Outlook {
+    pub state: TriggerState,
+    /// In the job's order.
+    pub triggers: Vec<TriggerOutlook>,
+    count: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct TriggerOutlook {
+    /// Empty for an inline trigger.
+    pub name: String,
+    pub state: TriggerState,
+    /// The coming scheduled instants. Of a paused trigger, those that it would have if it were resumed now.
+    pub times: Vec<Ms>,
+    /// Each is due this much later.
+    pub jitter: Ms,
+    pub zone: TimeZone,
+    trigger: Arc<Trigger>,
+    rule: Arc<Rule>,
+    origin: Ms,
+    last: Ms,
+    now: Ms,
+    /// It was defined just now, and has fired nothing.
+    is_new: bool,
+}
+
+/// As far as the definition tells: `blocked` follows from runs, and `error` from a [`CompileError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TriggerState {
+    Scheduled,
+    Paused,
+    Complete,
+    /// Of a job that has no trigger.
+    OnDemand,
+}
+
+impl TriggerState {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Scheduled => "scheduled",
+            Self::Paused => "paused",
+            Self::Complete => "complete",
+            Self::OnDemand => "on_demand",
+        }
+    }
+}
+
+impl Compiler {
+    /// Looks up to `count` instants past `now`. For a job that is not stored, [`Self::create`] one first. Without its
+    /// `state`, a `delay` shows only its first fire, and a grid that a misfire moved shows where it was.
+    pub fn outlook(
+        &mut self,
+        job: &StoredJob,
+        state: Option<&JobState>,
+        now: Ms,
+        count: usize,
+    ) -> Result<Outlook, CompileError> {
+        let current = job.spans.iter().filter(|span| span.current);
+        let mut triggers =
+            current.map(|span| self.trigger_outlook(job, span, state, now, count)).collect::<Result<Vec<_>, _>>()?;
+        if triggers.len() > 1 {
+            let listed = job.spec()?.triggers;
+            triggers.sort_by_key(|trigger| listed.iter().position(|listed| listed.name == trigger.name));
+        }
+        let liveliest = triggers.iter().map(|trigger| trigger.state).min().unwrap_or(TriggerState::OnDemand);
+        Ok(Outlook { state: if job.paused { TriggerState::Paused } else { liveliest }, triggers, count })
+    }
+
+    fn trigger_outlook(
+        &mut self,
+        job: &StoredJob,
+        span: &StoredSpan,
+        state: Option<&JobState>,
+        now: Ms,
+        count: usize,
+    ) -> Result<TriggerOutlook, CompileError> {
+        let (trigger, rule) = (self.trigger_of(span)?, self.rule(span, &BTreeMap::new())?);
+        let line = (span.key, span.lineage);
+        let anchor = state.and_then(|state| state.anchors.iter().find(|anchor| (anchor.key, anchor.lineage) == line));
+        let delay = state.and_then(|state| state.delays.iter().find(|delay| (delay.key, delay.lineage) == line));
+        let (origin, mut last) = anchor.map_or((span.origin, span.last), |anchor| (anchor.origin, anchor.last));
+        if delay.zip(rule.count).is_some_and(|(delay, count)| delay.fired >= count) {
+            last = Ms::MIN;
+        }
+        let after = now.max(span.since);
+        let in_bounds = |instant: &Ms| after < *instant && *instant <= last;
+        let mut times: Vec<Ms> = match &rule.timing {
+            Timing::Schedule(schedule) => {
+                schedule.upcoming(origin, after).take_while(in_bounds).take(count.max(1)).collect()
+            }
+            Timing::Once | Timing::Delay(_) => {
+                [delay.map_or(origin, |delay| delay.next)].into_iter().filter(in_bounds).collect()
+            }
+            Timing::After(_) => Vec::new(),
+        };
+        let follows_runs = matches!(rule.timing, Timing::Delay(_) | Timing::After(_));
+        let state = match () {
+            () if job.is_held(span.key) => TriggerState::Paused,
+            () if span.closed.is_none() && (!times.is_empty() || follows_runs && now < last) => TriggerState::Scheduled,
+            () => TriggerState::Complete,
+        };
+        times.truncate(count);
+        let (name, zone, jitter) = (trigger.spec.name.clone(), trigger.zone.clone(), span.jitter);
+        let is_new = span.closed.is_none() && span.lineage == job.version && job.updated_at == now;
+        Ok(TriggerOutlook { name, state, times, jitter, zone, trigger, rule, origin, last, now, is_new })
+    }
+}
+
+impl Outlook {
+    /// The coming instants of the triggers that are not paused, in order, each with its trigger.
+    pub fn coming(&self) -> Vec<(Ms, &TriggerOutlook)> {
+        let scheduled = self.triggers.iter().filter(|trigger| trigger.state == TriggerState::Scheduled);
+        let mut times: Vec<_> =
+            scheduled.flat_map(|trigger| trigger.times.iter().map(move |at| (*at, trigger))).collect();
+        times.sort_by_key(|(at, _)| *at);
+        times.truncate(self.count);
+        times
+    }
+
+    pub fn description(&self) -> String {
+        let parts: Vec<_> = self.triggers.iter().map(|trigger| trigger.labelled(trigger.description())).collect();
+        if parts.is_empty() { "On demand".into() } else { parts.join("; ") }
+    }
+
+    /// The known traps. This searches years ahead, so it costs far more than the rest.
+    pub fn warnings(&self) -> Vec<String> {
+        self.triggers
+            .iter()
+            .flat_map(|trigger| trigger.warnings().into_iter().map(|text| trigger.labelled(text)))
+            .collect()
+    }
+}
+
+impl TriggerOutlook {
+    /// For a description in another language.
+    pub fn timing(&self) -> &Timing {
+        &self.rule.timing
+    }
+
+    pub fn description(&self) -> String {
+        let Trigger { spec, kind, start_at, end_at, jitter, .. } = &*self.trigger;
+        let mut text = match (&self.rule.timing, kind) {
+            (Timing::Schedule(schedule), _) => schedule.describe(),
+            (_, Kind::At(instant)) => format!("Once, at {}", self.time(*instant)),
+            (_, Kind::Delay(delay)) => format!("{} after the last run ended", format_duration(*delay)),
+            _ => format!("After {}", spec.after.join(" and ")),
+        };
+        text.extend(start_at.map(|start| format!(", from {}", self.time(start))));
+        text.extend((*end_at < Ms::MAX).then(|| format!(", until {}", self.time(*end_at))));
+        text.extend(spec.count.map(|count| format!(", {count} {} in all", if count == 1 { "fire" } else { "fires" })));
+        text.extend((*jitter > 0).then(|| format!(", up to {} later by jitter", format_duration(*jitter))));
+        text
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let after = self.trigger.start_at.map_or(self.now, |start| self.now.max(start - 1));
+        let is_cut_off = |next: Ms| self.is_new && next > self.last;
+        let never = "It never fires: start_at, end_at, count or a calendar leaves it no time.".to_owned();
+        match &self.rule.timing {
+            Timing::Schedule(schedule) if schedule.next(self.origin, after).is_some_and(is_cut_off) => vec![never],
+            Timing::Schedule(schedule) => schedule.warnings(self.origin, after),
+            Timing::Once | Timing::Delay(_) if is_cut_off(self.origin) => vec![never],
+            Timing::After(_) if is_cut_off(self.now) => vec![never],
+            Timing::Once if self.is_new && self.origin < self.now => {
+                let time = self.time(self.origin);
+                vec![format!("{time} is already past, so it is a misfire: unless misfire is skip, it runs at once.")]
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// RFC 3339, in its zone.
+    pub fn time(&self, instant: Ms) -> String {
+        format_instant(instant, &self.zone)
+    }
+
+    fn labelled(&self, text: String) -> String {
+        if self.name.is_empty() { text } else { format!("{}: {text}", self.name) }
+    }
+}

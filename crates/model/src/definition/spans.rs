@@ -1,0 +1,167 @@
+//! Opens and closes a trigger's spans, such that no change fires a job and no instant is covered twice.
+
+use std::collections::BTreeMap;
+
+use super::trigger::{Kind, Trigger};
+use super::{CompileError, Compiler, StoredJob, StoredSpan, Write};
+use crate::{Ms, Timing};
+
+impl StoredSpan {
+    pub(super) fn close(&mut self, write: Write) {
+        self.closed.get_or_insert((write.now, write.version));
+    }
+
+    pub(super) fn supersede(&mut self, write: Write) {
+        self.close(write);
+        self.current = false;
+    }
+
+    fn covers(&self, instant: Ms) -> bool {
+        self.since < instant && instant <= self.until().min(self.last)
+    }
+
+    /// Makes it cover nothing. It then only holds the trigger's place.
+    fn close_unopened(&mut self, write: Write) {
+        self.closed = Some((write.now.min(self.since), write.version));
+    }
+}
+
+impl StoredJob {
+    /// Where a trigger's earlier spans end, or `from` if that is later.
+    fn first_free(&self, key: u32, from: Ms) -> Ms {
+        let ends = self.spans.iter().filter(|span| span.key == key).filter_map(|span| span.closed);
+        ends.fold(from, |free, (until, _)| free.max(until))
+    }
+
+    fn add_span(&mut self, span: StoredSpan, write: Write) {
+        self.spans.iter_mut().filter(|old| old.key == span.key).for_each(|old| old.supersede(write));
+        self.spans.push(span);
+    }
+}
+
+impl Compiler {
+    /// Makes a trigger follow `wanted`, which is not yet placed in time. Tells whether that took a new span.
+    pub(super) fn follow(
+        &mut self,
+        job: &mut StoredJob,
+        mut wanted: StoredSpan,
+        write: Write,
+    ) -> Result<bool, CompileError> {
+        let trigger = self.trigger_of(&wanted)?;
+        // The span that the new one carries on from. One that can no longer be read is simply replaced.
+        let mut earlier = None;
+        if let Some(span) = job.spans.iter_mut().find(|span| span.current && span.key == wanted.key)
+            && span.after == wanted.after
+            && let Ok(old) = self.trigger_of(span)
+            && (old.encoded == trigger.encoded || old.same_sequence(&trigger))
+        {
+            if span.calendars == wanted.calendars && old.same_bounds(&trigger) {
+                (span.trigger, span.jitter, span.paused) = (wanted.trigger, wanted.jitter, wanted.paused);
+                return Ok(false);
+            }
+            earlier = Some(span.clone());
+        }
+
+        let free = job.first_free(wanted.key, write.now);
+        wanted.since = trigger.start_at.map_or(free, |start| free.max(start - 1));
+        (wanted.version, wanted.lineage, wanted.closed) = (write.version, write.version, None);
+        (wanted.origin, wanted.last) = (trigger.start_at.unwrap_or(free), trigger.end_at);
+        if let Some(earlier) = &earlier {
+            (wanted.origin, wanted.since) = (earlier.origin, wanted.since.max(earlier.since));
+        }
+        let mut is_spent = false;
+        match (&trigger.kind, &earlier) {
+            (Kind::Schedule(_), _) => self.count_out(&mut wanted, &trigger, earlier.as_ref())?,
+            (&Kind::At(instant), _) => {
+                (wanted.origin, wanted.since) = (instant, instant - 1);
+                let is_excluded = self.calendars_of(&wanted)?.iter().any(|days| days.excludes(instant, &trigger.zone));
+                if is_excluded || trigger.start_at.is_some_and(|start| instant < start) {
+                    wanted.last = instant - 1;
+                }
+                // The span that covered it will be dropped in time, so this one remembers.
+                wanted.counted = self.has_covered(job, wanted.key, instant, write).then_some((1, instant));
+                // Only a new instant may be one that is past.
+                is_spent = wanted.counted.is_some() || earlier.is_some() && instant <= write.now;
+            }
+            // The engine counts these fires, and keeps the count and the next instant for as long as the lineage.
+            (_, Some(earlier)) => wanted.lineage = earlier.lineage,
+            (Kind::Delay(delay), None) if wanted.origin <= wanted.since => wanted.origin = wanted.since + delay,
+            (Kind::Delay(_) | Kind::After, None) => {}
+        }
+        if is_spent || job.paused || wanted.paused {
+            wanted.close_unopened(write);
+        }
+        job.add_span(wanted, write);
+        Ok(true)
+    }
+
+    /// Carries on a trigger that is no longer paused, on its old grid.
+    pub(super) fn reopen(
+        &mut self,
+        job: &mut StoredJob,
+        key: u32,
+        catch_up: bool,
+        write: Write,
+    ) -> Result<(), CompileError> {
+        let Some(paused) = job.current(key) else { return Ok(()) };
+        let trigger = self.trigger_of(paused)?;
+        let since = job.first_free(key, if catch_up { paused.since } else { paused.since.max(write.now) });
+        let mut span = StoredSpan { version: write.version, since, closed: None, ..paused.clone() };
+        let was_never_open = paused.closed.is_some_and(|(_, version)| version == paused.lineage);
+        match trigger.kind {
+            Kind::At(instant) if instant <= write.now && !catch_up => return Ok(()),
+            Kind::At(instant) if self.has_covered(job, key, instant, write) => return Ok(()),
+            Kind::At(instant) => span.since = instant - 1,
+            // A job that was created paused has all its fires to come.
+            Kind::Schedule(_)
+                if was_never_open
+                    && trigger.start_at.is_none()
+                    && paused.counted.is_some_and(|(used, _)| used == 0) =>
+            {
+                self.count_out(&mut span, &trigger, None)?;
+            }
+            _ => {}
+        }
+        job.add_span(span, write);
+        Ok(())
+    }
+
+    /// Whether this trigger, or one that the job no longer has, already had `instant` as its one fire.
+    fn has_covered(&mut self, job: &StoredJob, key: u32, instant: Ms, write: Write) -> bool {
+        let mut spans = job.spans.iter().filter(|span| (span.key == key || !span.current) && span.origin == instant);
+        spans.any(|span| {
+            // An open span is about to be closed.
+            let was_covered = span.covers(instant) && (span.closed.is_some() || instant <= write.now);
+            (was_covered || span.counted.is_some())
+                && self.trigger_of(span).is_ok_and(|old| matches!(old.kind, Kind::At(_)))
+        })
+    }
+
+    /// Turns `count` into the span's last instant. Fires are counted from `start_at`, or from when the count was set.
+    fn count_out(
+        &mut self,
+        span: &mut StoredSpan,
+        trigger: &Trigger,
+        earlier: Option<&StoredSpan>,
+    ) -> Result<(), CompileError> {
+        (span.counted, span.last) = (None, trigger.end_at);
+        let Some(count) = trigger.spec.count else { return Ok(()) };
+        let (mut used, mut from) = (0, trigger.start_at.map_or(span.since, |start| start - 1));
+        if let Some(earlier) = earlier
+            && let Some((used_before, earlier_from)) = earlier.counted
+            && let Timing::Schedule(schedule) = &self.rule(earlier, &BTreeMap::new())?.timing
+        {
+            let since_then = schedule.between(earlier.origin, earlier_from, span.since.min(earlier.last));
+            (used, from) = (used_before + since_then.map_or(0, |(fires, _)| fires), span.since);
+        }
+        span.counted = Some((used, from));
+        if let Timing::Schedule(schedule) = &self.rule(span, &BTreeMap::new())?.timing {
+            let last = match u64::from(count).saturating_sub(used) {
+                0 => Some(from),
+                left => schedule.nth(span.origin, from, left),
+            };
+            span.last = span.last.min(last.unwrap_or(Ms::MAX));
+        }
+        Ok(())
+    }
+}
