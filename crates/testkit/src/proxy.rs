@@ -1,5 +1,6 @@
 //! A TCP link to a loopback port that can be cut, frozen and delayed.
 
+use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -16,12 +17,14 @@ use crate::free_port;
 /// Chunks on their way in one direction. Past this the proxy stops reading.
 const IN_FLIGHT_MAX: usize = 256;
 
-#[derive(Clone, Default)]
-struct Faults {
-    frozen: bool,
-    frozen_processes: Vec<u32>,
-    delay: Duration,
+#[derive(Clone, Copy)]
+enum Fault {
+    Freeze,
+    Delay(Duration),
 }
+
+/// Each is for every client, or for one process. The last that applies counts.
+type Faults = Vec<(Option<u32>, Fault)>;
 
 pub struct Proxy {
     pub port: u16,
@@ -49,17 +52,22 @@ impl Proxy {
 
     /// As if packets were lost: connections stay open, and nothing passes until [`Proxy::heal`].
     pub fn freeze(&self) {
-        self.faults.send_modify(|faults| faults.frozen = true);
+        self.faults.send_modify(|faults| faults.push((None, Fault::Freeze)));
     }
 
     /// Freezes only the connections that this process has made or will make. Linux only.
     pub fn freeze_from(&self, pid: u32) {
-        self.faults.send_modify(|faults| faults.frozen_processes.push(pid));
+        self.faults.send_modify(|faults| faults.push((Some(pid), Fault::Freeze)));
     }
 
     /// In each direction.
     pub fn delay(&self, delay: Duration) {
-        self.faults.send_modify(|faults| faults.delay = delay);
+        self.faults.send_modify(|faults| faults.push((None, Fault::Delay(delay))));
+    }
+
+    /// Delays only this process's connections. Linux only.
+    pub fn delay_from(&self, pid: u32, delay: Duration) {
+        self.faults.send_modify(|faults| faults.push((Some(pid), Fault::Delay(delay))));
     }
 
     /// Ends every fault.
@@ -83,8 +91,9 @@ async fn serve(listener: TcpListener, target: u16, faults: watch::Receiver<Fault
 }
 
 async fn link(client: TcpStream, target: u16, faults: watch::Receiver<Faults>) -> std::io::Result<()> {
-    let gate = Gate { faults, ports: (client.peer_addr()?.port(), client.local_addr()?.port()) };
-    gate.clone().wait_open().await;
+    let ports = (client.peer_addr()?.port(), client.local_addr()?.port());
+    let mut gate = Gate { faults, ports, is_client: HashMap::new() };
+    gate.wait_open().await;
     let server = TcpStream::connect(("127.0.0.1", target)).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
@@ -94,12 +103,14 @@ async fn link(client: TcpStream, target: u16, faults: watch::Receiver<Faults>) -
 
 async fn pass(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, mut gate: Gate) -> std::io::Result<()> {
     let (sender, mut chunks) = mpsc::channel(IN_FLIGHT_MAX);
-    let faults = gate.faults.clone();
+    let mut entrance = gate.clone();
     let read = async move {
         let mut buffer = vec![0; 65_536];
         while let Ok(length @ 1..) = from.read(&mut buffer).await {
-            let delay = faults.borrow().delay;
-            let due = (!delay.is_zero()).then(|| Instant::now() + delay);
+            let due = match entrance.fault() {
+                Fault::Delay(delay) if !delay.is_zero() => Some(Instant::now() + delay),
+                _ => None,
+            };
             sender.send((due, buffer[..length].to_vec())).await.ok();
         }
         Ok(())
@@ -118,18 +129,26 @@ async fn pass(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, mut gate: Gate) -
     tokio::try_join!(read, write).map(drop)
 }
 
+/// The faults that apply to one connection.
 #[derive(Clone)]
 struct Gate {
     faults: watch::Receiver<Faults>,
     /// The client's and the proxy's.
     ports: (u16, u16),
+    /// Which processes turned out to be the client.
+    is_client: HashMap<u32, bool>,
 }
 
 impl Gate {
+    fn fault(&mut self) -> Fault {
+        let faults = self.faults.borrow_and_update();
+        let mut applies = |pid: u32| *self.is_client.entry(pid).or_insert_with(|| owns(pid, self.ports));
+        let found = faults.iter().rev().find(|(from, _)| from.is_none_or(&mut applies));
+        found.map_or(Fault::Delay(Duration::ZERO), |(_, fault)| *fault)
+    }
+
     async fn wait_open(&mut self) {
-        let ports = self.ports;
-        let is_open = |faults: &Faults| !faults.frozen && !faults.frozen_processes.iter().any(|pid| owns(*pid, ports));
-        self.faults.wait_for(is_open).await.ok();
+        while matches!(self.fault(), Fault::Freeze) && self.faults.changed().await.is_ok() {}
     }
 }
 

@@ -2,8 +2,11 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 const START_TIME_MAX: Duration = Duration::from_secs(120);
 
@@ -93,13 +96,18 @@ impl Server {
     }
 
     pub fn has_exited(&mut self) -> bool {
-        let Some((child, killer)) = &mut self.running else { return true };
-        if child.try_wait().expect("our own child").is_some() {
-            // Its id may now be given to another process.
-            killer.0.kill().ok();
-            self.running = None;
-        }
+        self.exit_status();
         self.running.is_none()
+    }
+
+    /// How it ended, the first time that it is found to have ended by itself.
+    pub fn exit_status(&mut self) -> Option<ExitStatus> {
+        let (child, killer) = self.running.as_mut()?;
+        let status = child.try_wait().expect("our own child")?;
+        // Its id may now be given to another process.
+        killer.0.kill().ok();
+        self.running = None;
+        Some(status)
     }
 
     pub fn pid(&self) -> u32 {
@@ -117,6 +125,11 @@ impl Server {
 
     pub fn thaw(&self) {
         self.signal_family("CONT");
+    }
+
+    /// SIGTERM, to it alone. It does not wait.
+    pub fn terminate(&self) {
+        kill(Pid::from_raw(self.pid() as i32), Signal::SIGTERM).expect("our own child");
     }
 
     /// SIGKILL.

@@ -1,0 +1,21 @@
+//! Starts nodes and clusters, and drives them by the command line. Everything dies with the test, and a failing
+//! test prints its nodes' logs.
+
+mod cli;
+mod cluster;
+mod load;
+mod node;
+
+pub use cli::{Ran, run, tickring};
+pub use cluster::{Cluster, Links};
+pub use load::Load;
+pub use node::{Node, TOKEN};
+pub use tickring_testkit::{Answer, Fire, Sink, now_ms, wait_for, wait_until};
+
+pub fn rfc3339(ms: i64) -> String {
+    jiff::Timestamp::from_millisecond(ms).unwrap().to_string()
+}
+
+pub fn epoch_ms(time: &serde_json::Value) -> i64 {
+    time.as_str().and_then(|text| text.parse().ok()).map(jiff::Timestamp::as_millisecond).expect("an RFC 3339 time")
+}

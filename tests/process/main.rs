@@ -1,0 +1,5 @@
+//! The real binary, as users run it, against real servers. One executable, since each more costs a link.
+
+pub mod harness;
+
+mod crate_edges;
