@@ -1,0 +1,111 @@
+"""The binary named by $TICKRING, with default settings, driven by its command line."""
+
+import json
+import os
+import re
+import secrets
+import subprocess
+import time
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from lab import HERE, Figures, Lab, free_port, get, psql, run, wait_until
+from system import System
+
+GROUPS = 1024
+
+
+class Embedded(System):
+    """One node on SQLite."""
+
+    likely_rate, registers_per_s = 80_000, 15_000
+
+    def __init__(self, lab: Lab, slow_target: bool = False) -> None:
+        super().__init__(lab, slow_target)
+        self.urls: list[str] = []
+        self.binary = os.path.abspath(os.environ.get("TICKRING", HERE.parent / "target/release/tickring"))
+        self.env = {"TICKRING_TOKEN": secrets.token_hex(24), "HOME": str(lab.dir)}
+
+    def flags(self, port: int) -> list[str]:
+        """For the node being started, which listens on that port."""
+        return []
+
+    def start_node(self) -> None:
+        name, port = self.next_name(), free_port()
+        url = f"http://127.0.0.1:{port}"
+        self.urls.append(url)
+        argv = ["serve", "--node", name, "--listen", f"127.0.0.1:{port}", "--data-dir", name, *self.flags(port)]
+        self.lab.serve(name, lambda: get(f"{url}/readyz") is not None, self.binary, *argv, env=self.env)
+
+    def stop_node(self, index: int) -> None:
+        self.nodes[index].terminate()
+        if self.nodes[index].wait(300):
+            raise RuntimeError(f"{self.names[index]} did not stop cleanly: {self.lab.log(self.names[index])}")
+
+    def cli(self, *argv: object) -> str:
+        env = self.env | {"TICKRING_URL": self.urls[0]}
+        done = subprocess.run([self.binary, *map(str, argv)], env=env, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise RuntimeError(f"tickring {argv[0]}: {done.stderr.strip()[-300:]}")
+        return done.stdout
+
+    def rows(self, *argv: object) -> list[Figures]:
+        return list(json.loads(self.cli(*argv, "--json")))
+
+    def wait_balanced(self) -> None:
+        def is_balanced() -> bool:
+            groups = [node["groups"] for node in self.rows("nodes")]
+            return sum(groups) == GROUPS and max(groups) <= 1.1 * GROUPS / len(self.names)
+
+        wait_until(is_balanced, "sharing the groups")
+
+    def apply(self, jobs: Iterable[dict[str, Any]]) -> float:
+        path = self.lab.dir / "jobs.jsonl"
+        with path.open("w") as file:
+            file.writelines(json.dumps(job) + "\n" for job in jobs)
+        began = time.time()
+        self.cli("apply", path)
+        return time.time() - began
+
+    def job(self, number: int, **when: str) -> dict[str, Any]:
+        call = {"url": f"http://127.0.0.1:{self.lab.sink_port}/{number}", "body": {"user": number}}
+        return {"name": f"j{number}", **when, "http": call}
+
+    def load(self, count: int, start: int, cron: str) -> float:
+        self.wait_balanced()
+        start_at = datetime.fromtimestamp(start, UTC).isoformat()
+        return self.apply(self.job(number, cron=cron, start_at=start_at) for number in range(count))
+
+    def recorded(self, job: int, limit: int) -> list[float]:
+        """The instants of the job's latest successes, oldest first."""
+        runs = self.rows("runs", f"j{job}", "--state", "succeeded", "--limit", limit)
+        return [datetime.fromisoformat(run["scheduled_at"]).timestamp() for run in reversed(runs)]
+
+    def skipped_work(self, jobs: int, fires: int, last: int) -> list[str]:
+        sample = range(0, jobs, max(1, jobs // 5))
+        return [f"no history for j{job}" for job in sample if last not in self.recorded(job, 100)]
+
+
+class Cluster(Embedded):
+    def __init__(self, lab: Lab, slow_target: bool = False) -> None:
+        super().__init__(lab, slow_target)
+        self.postgres, self.etcd, self.redis = lab.postgres(), lab.etcd(), lab.redis()
+
+    def flags(self, port: int) -> list[str]:
+        return server_flags(self.postgres, self.etcd, self.redis)
+
+    def redis_figure(self, section: str, pattern: str) -> int:
+        return sum(map(int, re.findall(pattern, run("redis-cli", "-p", self.redis, "info", section))))
+
+    def database_mb(self) -> int:
+        return int(psql(self.postgres, "SELECT pg_database_size('postgres')")) // 10**6
+
+    def skipped_work(self, jobs: int, fires: int, last: int) -> list[str]:
+        claims = self.redis_figure("commandstats", r"cmdstat_set:calls=(\d+)")
+        return super().skipped_work(jobs, fires, last) + [f"{claims} claims for {fires} fires"] * (claims < fires)
+
+
+def server_flags(postgres: int, etcd: int, redis: int) -> list[str]:
+    database = f"postgres://postgres@127.0.0.1:{postgres}/postgres"
+    return ["--database", database, "--etcd", f"http://127.0.0.1:{etcd}", "--redis", f"redis://127.0.0.1:{redis}"]
