@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use tickring_proto::{JobSpec, TlsSpec};
 
-pub use self::address::{Address, AddressKind, Addresses, Scheme};
+pub use self::address::{Address, AddressKind, Addresses, Scheme, host_is_allowed};
 pub use self::command::Command;
 pub use self::http::{HttpExtras, HttpTarget, STANDARD_HEADERS};
 pub use self::rpc::{DubboTarget, GrpcTarget};
@@ -87,21 +87,27 @@ impl Target {
     }
 
     /// Every address that it may call, placeholders and all.
-    pub fn addresses(&self) -> (AddressKind, Vec<&str>) {
+    pub fn addresses(&self) -> Vec<&str> {
         match self {
-            Self::Http(http) => {
-                (AddressKind::Http, http.several().map_or_else(|| vec![http.url()], |urls| urls.all().collect()))
-            }
-            Self::Grpc(grpc) => (AddressKind::Grpc, grpc.addresses.all().collect()),
-            Self::Dubbo(dubbo) => (AddressKind::Dubbo, dubbo.addresses.all().collect()),
-            Self::Handler(_) | Self::Command(_) | Self::None => (AddressKind::Http, Vec::new()),
+            Self::Http(http) => http.several().map_or_else(|| vec![http.url()], |urls| urls.all().collect()),
+            Self::Grpc(grpc) => grpc.addresses.all().collect(),
+            Self::Dubbo(dubbo) => dubbo.addresses.all().collect(),
+            Self::Handler(_) | Self::Command(_) | Self::None => Vec::new(),
         }
     }
 
-    /// The hosts that it names outright, in lower case and without ports. The rest are known only when it is sent.
-    pub fn hosts(&self) -> BTreeSet<String> {
-        let (kind, addresses) = self.addresses();
-        addresses.into_iter().flat_map(|address| address::literal_hosts(address, kind)).collect()
+    /// How its addresses, if it has any, are read.
+    pub fn address_kind(&self) -> AddressKind {
+        match self {
+            Self::Grpc(_) => AddressKind::Grpc,
+            Self::Dubbo(_) => AddressKind::Dubbo,
+            _ => AddressKind::Http,
+        }
+    }
+
+    /// The hosts that it names outright, in lower case, with their ports. The rest are known only when it is sent.
+    pub fn hosts(&self) -> BTreeSet<(String, u16)> {
+        self.addresses().into_iter().flat_map(|text| address::literal_hosts(text, self.address_kind())).collect()
     }
 
     /// The names of the secrets that it uses.
@@ -111,7 +117,7 @@ impl Target {
     }
 
     fn templates(&self) -> Vec<&str> {
-        let (_, mut texts) = self.addresses();
+        let mut texts = self.addresses();
         match self {
             Self::Http(http) => {
                 texts.extend(http.headers().map(|(_, value)| value).chain([http.body(), http.signing_key()]));

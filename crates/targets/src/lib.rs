@@ -1,1 +1,27 @@
 //! One attempt, over HTTP, gRPC, Dubbo or a command.
+//!
+//! An attempt is routed to the queue of its host. Each host has *lanes*: long-lived tasks that take one attempt at a
+//! time from that queue and carry it over a *link*, which is a connection or a seat on a shared one.
+
+mod attempt;
+mod cancel;
+mod command;
+mod context;
+mod fill;
+mod host;
+mod http;
+mod net;
+mod reports;
+mod route;
+mod secrets;
+mod settings;
+mod stamp;
+mod targets;
+
+pub use crate::command::{PreparedCommand, prepare_command, run_command};
+pub use crate::context::{Context, Datacenters};
+pub use crate::http::FetchError;
+pub use crate::net::AddressRules;
+pub use crate::reports::Reports;
+pub use crate::settings::{Settings, raise_file_limit};
+pub use crate::targets::Targets;

@@ -1,7 +1,9 @@
 //! Where a call goes.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
+use ipnet::IpNet;
 use url::{Host, Url};
 
 use super::{TargetError, refuse};
@@ -199,11 +201,35 @@ fn literal_authority(text: &str) -> Option<(&str, &str)> {
     (!has_placeholder(scheme) && !has_placeholder(authority)).then_some((scheme, authority))
 }
 
-pub(super) fn literal_hosts(text: &str, kind: AddressKind) -> Vec<String> {
+pub(super) fn literal_hosts(text: &str, kind: AddressKind) -> Vec<(String, u16)> {
     let address = match literal_authority(text) {
         _ if !has_placeholder(text) => Address::parse(text, kind).ok(),
         Some((scheme, authority)) => Address::parse(&format!("{scheme}{authority}"), kind).ok(),
         None => None,
     };
-    address.into_iter().flat_map(|address| address.servers).map(|(host, _)| host).collect()
+    address.map_or_else(Vec::new, |address| address.servers)
+}
+
+/// Whether a namespace with these patterns may call the host. No patterns allow any.
+///
+/// A pattern is a name, `*.` and a domain, `*`, or an address or range such as `10.0.0.0/8`, which matches only a host
+/// that is given as an address. `:PORT` after it limits it to that port.
+pub fn host_is_allowed(patterns: &[String], host: &str, port: u16) -> bool {
+    let (host, address) = (host.trim_end_matches('.').to_ascii_lowercase(), host.parse::<IpAddr>().ok());
+    let matches = |pattern: &String| {
+        let pattern = match pattern.rsplit_once(':').filter(|(name, _)| name.ends_with(']') || !name.contains(':')) {
+            Some((_, wanted)) if wanted.parse() != Ok(port) => return false,
+            Some((name, _)) => name,
+            None => pattern,
+        };
+        match (pattern.trim_matches(['[', ']', '.']).to_ascii_lowercase(), address) {
+            (pattern, _) if pattern == "*" => true,
+            (pattern, None) if pattern.starts_with("*.") => host.ends_with(&pattern[1..]),
+            (pattern, None) => pattern == host,
+            (pattern, Some(address)) => {
+                pattern.parse() == Ok(address) || pattern.parse::<IpNet>().is_ok_and(|range| range.contains(&address))
+            }
+        }
+    };
+    patterns.is_empty() || patterns.iter().any(matches)
 }

@@ -85,11 +85,23 @@ fn a_target_lists_its_secrets_and_literal_hosts() {
     });
     let target = Target::from_spec(&spec).unwrap();
     assert_eq!(Vec::from_iter(target.secrets()), ["A", "B", "C", "D"]);
-    assert_eq!(Vec::from_iter(target.hosts()), ["::1", "one"]);
+    assert_eq!(Vec::from_iter(target.hosts()), [("::1".into(), 8), ("one".into(), 80)]);
 }
 
 #[test]
 fn a_registry_may_list_several_servers() {
     let address = Address::parse("zookeeper://a:1?backup=b,[::1]:3", AddressKind::Dubbo).unwrap();
     assert_eq!(address.servers, [("a".into(), 1), ("b".into(), 2181), ("::1".into(), 3)]);
+}
+
+#[test]
+fn allowed_hosts_match_names_domains_and_ranges() {
+    let patterns = ["Billing.test", "*.corp.test", "10.0.0.0/8", "::1", "11.0.0.1:81", "[::2]:80"].map(String::from);
+    for host in ["billing.test", "billing.test.", "a.b.corp.test", "10.2.3.4", "::1", "::2"] {
+        assert!(host_is_allowed(&patterns, host, 80), "{host}");
+    }
+    for host in ["xbilling.test", "corp.test", "xcorp.test", "corp.test.other", "11.0.0.1"] {
+        assert!(!host_is_allowed(&patterns, host, 80), "{host}");
+    }
+    assert!(host_is_allowed(&[], "any.test", 80));
 }
