@@ -13,7 +13,7 @@ have() { command -v "$1" >/dev/null || compgen -G "$1" >/dev/null; }
 # needs_package PROGRAM_OR_FILE DEBIAN_PACKAGE [OTHER_PLACE]
 needs_package() { have "$1" || have "${3:-$1}" || missing_packages+=("$2"); }
 
-# needs_conda PROGRAM PACKAGE FOLDER: from conda-forge, for what Debian lacks or would start as a service.
+# needs_conda PROGRAM PACKAGE FOLDER: from conda-forge, for what Debian lacks.
 needs_conda() { have "$1" || missing_conda+=("$1 $2 $3"); }
 
 # needs_python PROGRAM REQUIREMENT: always the named version, so that everyone gets the same findings.
@@ -42,7 +42,7 @@ install_packages() {
     have sudo || stop "Run this as root, then try again:" "  apt-get update && apt-get install $*"
     as_root=(sudo env)
   fi
-  echo "Installing $*"
+  echo "Installing $*. Debian starts a server's service when it installs one; nothing here uses those services."
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
 }
