@@ -1,0 +1,117 @@
+//! Loads jobs for the engine.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, PoisonError};
+
+use tickring_model::{CalendarHash, CompileError, Definitions, Group, Job, StoredJob, ValidCalendar};
+
+use crate::error::readable;
+use crate::group::{self, within};
+use crate::jobs::COLUMNS;
+use crate::sql::{Lane, Row, Session, Value};
+use crate::{Result, Store, StoreError};
+
+/// Bounds the rows in memory. One lot is compiled while the next is read.
+const GROUPS_PER_READ: usize = 32;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Version {
+    pub current: u64,
+    /// The newest tombstone that is gone.
+    pub purged: u64,
+}
+
+pub(crate) async fn versions(session: &mut Session, groups: Vec<Group>) -> Result<BTreeMap<Group, Version>> {
+    let sql = "SELECT grp, version, purged FROM tickring_versions WHERE grp IN ?";
+    let version = |row: Row| Ok((row.int(0)?, Version { current: row.int(1)?, purged: row.int(2)? }));
+    session.for_list(sql, &[], Value::ints(groups)).await?.into_iter().map(version).collect()
+}
+
+pub(crate) async fn calendars(session: &mut Session, mut hashes: Vec<CalendarHash>) -> Result<Vec<ValidCalendar>> {
+    hashes.sort_unstable();
+    hashes.dedup();
+    let hashes = Value::Ints(hashes.iter().map(|hash| hash.0 as i64).collect());
+    let mut calendars = Vec::new();
+    for row in session.for_list("SELECT data FROM tickring_calendars WHERE hash IN ?", &[], hashes).await? {
+        calendars.extend(readable("a calendar", ValidCalendar::decode(row.bytes(0)?)));
+    }
+    Ok(calendars)
+}
+
+#[derive(Default)]
+struct Compiled {
+    jobs: Vec<Arc<Job>>,
+    /// Rows that name calendar revisions which the compiler has not seen.
+    waiting: Vec<Row>,
+    missing: Vec<CalendarHash>,
+}
+
+impl Store {
+    /// Each group's jobs that were written after a version, in the order asked.
+    pub async fn definitions(&self, asked: &[(Group, u64)]) -> Result<Vec<Definitions>> {
+        self.read_definitions(&mut self.database().snapshot(Lane::Engine, "load jobs").await?, asked).await
+    }
+
+    /// The revisions that [`StoredJob::calendars`] names, for a compiler of one's own.
+    pub async fn calendar_revisions(&self, hashes: Vec<CalendarHash>) -> Result<Vec<ValidCalendar>> {
+        calendars(&mut self.database().read(Lane::Request, "read calendars").await?, hashes).await
+    }
+
+    pub(crate) async fn read_definitions(&self, snapshot: &mut Session, asked: &[(Group, u64)]) -> Result<Vec<Definitions>> {
+        let versions = versions(snapshot, asked.iter().map(|(group, _)| *group).collect()).await?;
+        let (mut answers, mut queries) = (Vec::new(), Vec::new());
+        for &(group, since) in asked {
+            let version = versions.get(&group).ok_or_else(|| group::missing(group))?;
+            // An asker that is ahead has seen a database that has since been restored from a backup.
+            let complete = since == 0 || since < version.purged || since > version.current;
+            answers.push(Definitions { group, version: version.current, complete, jobs: Vec::new() });
+            if since != version.current {
+                let condition = if complete { within("id", group) } else { format!("grp = {} AND version > {since}", group.0) };
+                queries.push(format!("SELECT {COLUMNS} FROM tickring_jobs WHERE {condition}"));
+            }
+        }
+
+        let mut by_group = BTreeMap::<Group, Vec<Arc<Job>>>::new();
+        let (mut lots, mut rows) = (queries.chunks(GROUPS_PER_READ), Vec::new());
+        while lots.len() > 0 || !rows.is_empty() {
+            let next = snapshot.union(lots.next().unwrap_or_default().into());
+            let mut compiled;
+            (compiled, rows) = tokio::try_join!(self.compile(rows, None), next)?;
+            let calendars = calendars(snapshot, compiled.missing).await?;
+            compiled.jobs.extend(self.compile(compiled.waiting, Some(calendars)).await?.jobs);
+            compiled.jobs.into_iter().for_each(|job| by_group.entry(job.id.group()).or_default().push(job));
+        }
+        answers.iter_mut().for_each(|answer| answer.jobs = by_group.remove(&answer.group).unwrap_or_default());
+        Ok(answers)
+    }
+
+    /// Once `calendars` are given, a job that still lacks one is unreadable.
+    async fn compile(&self, rows: Vec<Row>, calendars: Option<Vec<ValidCalendar>>) -> Result<Compiled> {
+        if rows.is_empty() {
+            return Ok(Compiled::default());
+        }
+        let shared = self.shared.clone();
+        let compile = move || {
+            let mut compiler = shared.compiler.lock().unwrap_or_else(PoisonError::into_inner);
+            calendars.iter().flatten().for_each(|calendar| compiler.add_calendar(calendar));
+            let mut compiled = Compiled::default();
+            for row in rows {
+                let stored = StoredJob::decode(row.bytes(4)?);
+                match stored.as_ref().map_err(Clone::clone).and_then(|stored| compiler.compile(stored)) {
+                    Ok(job) => compiled.jobs.push(Arc::new(job)),
+                    Err(CompileError::MissingCalendar(_)) if calendars.is_none() => {
+                        compiled.missing.extend(stored.iter().flat_map(StoredJob::calendars));
+                        compiled.waiting.push(row);
+                    }
+                    Err(error) => {
+                        let path = row.text(3)?;
+                        tracing::error!(%error, job = path, "this job cannot be read, so it does not fire");
+                        compiled.jobs.push(Arc::new(Job::unreadable(row.int(0)?, row.int(1)?, row.int(2)?, &path)));
+                    }
+                }
+            }
+            Ok(compiled)
+        };
+        tokio::task::spawn_blocking(compile).await.map_err(|error| StoreError::Unusable(format!("cannot load jobs: {error}")))?
+    }
+}
