@@ -45,8 +45,10 @@ impl Store {
         let taken = || StoreError::refused(RefusalKind::AlreadyExists, format!("there is already a token {name:?}"));
         let objection = &|catalog: &Catalog| (!replace && catalog.tokens.contains_key(name)).then(taken);
         let scope = if token.namespaces.is_empty() { "every namespace".into() } else { token.namespaces.join(", ") };
-        let entry = AuditEntry { detail: format!("{} in {scope}", token.role), ..AuditEntry::new("create token", "", name) };
-        self.edit(Edit { kind: TOKEN, path: name.clone(), data: Some(codec::encode(token)), entry, objection }, author).await
+        let entry =
+            AuditEntry { detail: format!("{} in {scope}", token.role), ..AuditEntry::new("create token", "", name) };
+        self.edit(Edit { kind: TOKEN, path: name.clone(), data: Some(codec::encode(token)), entry, objection }, author)
+            .await
     }
 
     pub async fn revoke_token(&self, name: &str, author: &Author) -> Result<()> {
@@ -58,7 +60,8 @@ impl Store {
     pub async fn set_secret(&self, namespace: &str, name: &str, ciphertext: Vec<u8>, author: &Author) -> Result<()> {
         let data = Some(codec::encode(&Secret { ciphertext, updated_at: (author.clock)() }));
         let entry = AuditEntry::new("set secret", namespace, name);
-        self.edit(Edit { kind: SECRET, path: format!("{namespace}/{name}"), data, entry, objection: &|_| None }, author).await
+        self.edit(Edit { kind: SECRET, path: format!("{namespace}/{name}"), data, entry, objection: &|_| None }, author)
+            .await
     }
 
     pub async fn delete_secret(&self, namespace: &str, name: &str, author: &Author) -> Result<()> {

@@ -64,7 +64,12 @@ pub(crate) async fn save(tx: &mut Session, entries: Vec<AuditEntry>) -> Result<(
     let row = |AuditEntry { at, by, action, namespace, name, detail, difference, .. }| {
         let difference = difference.into_iter().map(|change: FieldChange| [change.field, change.before, change.after]);
         let subject = subject(&name);
-        values![at, namespace, subject, codec::encode(&Stored { by, action, name, detail, difference: difference.collect() })]
+        values![
+            at,
+            namespace,
+            subject,
+            codec::encode(&Stored { by, action, name, detail, difference: difference.collect() })
+        ]
     };
     let rows = entries.into_iter().map(row).collect();
     tx.insert("tickring_audit", "written_at, namespace, subject, data", rows, OnConflict::Fail).await

@@ -90,7 +90,9 @@ impl Catalog {
             POOL => add(&mut self.pools, path, Message::decode(data)),
             ALERT => add(&mut self.alerts, path, Message::decode(data)),
             // A limit that cannot be read must not be lifted.
-            ALLOWED_HOSTS => add(&mut self.allowed_hosts, path, codec::decode(data).or(Ok::<_, &str>(vec!["invalid".into()]))),
+            ALLOWED_HOSTS => {
+                add(&mut self.allowed_hosts, path, codec::decode(data).or(Ok::<_, &str>(vec!["invalid".into()])))
+            }
             TOKEN => add(&mut self.tokens, path, codec::decode(data)),
             SECRET => add(&mut self.secrets, path, codec::decode(data)),
             _ => {}
@@ -109,7 +111,9 @@ pub(crate) async fn save(tx: &mut Session, changes: CatalogChanges) -> Result<()
     for ((kind, path), data) in changes {
         match data {
             Some(data) => rows.push(values![kind, path, data]),
-            None => tx.execute("DELETE FROM tickring_catalog WHERE kind = ? AND path = ?", &values![kind, path]).await?,
+            None => {
+                tx.execute("DELETE FROM tickring_catalog WHERE kind = ? AND path = ?", &values![kind, path]).await?
+            }
         }
     }
     tx.insert("tickring_catalog", "kind, path, data", rows, OnConflict::Replace(2)).await?;

@@ -105,7 +105,8 @@ impl<'a> Changes<'a> {
             state.journal_last += 1;
             state.journal_bytes += size as u64;
             state.ended_high = state.ended_high.max(extent.ended_max);
-            let (id, ended_high, bytes) = (row_id(state.group, state.journal_last), state.ended_high, state.journal_bytes);
+            let (id, ended_high, bytes) =
+                (row_id(state.group, state.journal_last), state.ended_high, state.journal_bytes);
             self.journal.push(values![id, jobs, extent.first_min, extent.at_max, ended_high, bytes, data]);
         }
     }

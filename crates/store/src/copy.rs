@@ -19,7 +19,13 @@ struct Table {
     page: usize,
 }
 
-const fn table(name: &'static str, columns: &'static str, key_length: usize, types: &'static str, page: usize) -> Table {
+const fn table(
+    name: &'static str,
+    columns: &'static str,
+    key_length: usize,
+    types: &'static str,
+    page: usize,
+) -> Table {
     Table { name, columns, key_length, types, page }
 }
 
@@ -86,7 +92,9 @@ impl Table {
         loop {
             let after = if last.is_empty() { String::new() } else { format!("WHERE ({key}) > ({marks})") };
             let mut rows = Vec::new();
-            for row in source.rows(&format!("SELECT {columns} FROM {name} {after} ORDER BY {key} LIMIT {page}"), &last).await? {
+            for row in
+                source.rows(&format!("SELECT {columns} FROM {name} {after} ORDER BY {key} LIMIT {page}"), &last).await?
+            {
                 let value = |(index, kind)| match kind {
                     'i' | 's' => row.int(index).map(Value::Int),
                     'b' => row.bytes(index).map(|bytes| Value::Bytes(bytes.into())),

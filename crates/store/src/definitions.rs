@@ -57,7 +57,11 @@ impl Store {
         calendars(&mut self.database().read(Lane::Request, "read calendars").await?, hashes).await
     }
 
-    pub(crate) async fn read_definitions(&self, snapshot: &mut Session, asked: &[(Group, u64)]) -> Result<Vec<Definitions>> {
+    pub(crate) async fn read_definitions(
+        &self,
+        snapshot: &mut Session,
+        asked: &[(Group, u64)],
+    ) -> Result<Vec<Definitions>> {
         let versions = versions(snapshot, asked.iter().map(|(group, _)| *group).collect()).await?;
         let (mut answers, mut queries) = (Vec::new(), Vec::new());
         for &(group, since) in asked {
@@ -66,7 +70,8 @@ impl Store {
             let complete = since == 0 || since < version.purged || since > version.current;
             answers.push(Definitions { group, version: version.current, complete, jobs: Vec::new() });
             if since != version.current {
-                let condition = if complete { within("id", group) } else { format!("grp = {} AND version > {since}", group.0) };
+                let condition =
+                    if complete { within("id", group) } else { format!("grp = {} AND version > {since}", group.0) };
                 queries.push(format!("SELECT {COLUMNS} FROM tickring_jobs WHERE {condition}"));
             }
         }
@@ -112,6 +117,8 @@ impl Store {
             }
             Ok(compiled)
         };
-        tokio::task::spawn_blocking(compile).await.map_err(|error| StoreError::Unusable(format!("cannot load jobs: {error}")))?
+        tokio::task::spawn_blocking(compile)
+            .await
+            .map_err(|error| StoreError::Unusable(format!("cannot load jobs: {error}")))?
     }
 }

@@ -50,7 +50,11 @@ pub(crate) fn within(column: &str, group: Group) -> String {
 }
 
 pub(crate) fn decode_cursor(progress: &[u8]) -> Cursor {
-    if progress.is_empty() { Cursor::default() } else { readable("a cursor", codec::decode(progress)).unwrap_or_default() }
+    if progress.is_empty() {
+        Cursor::default()
+    } else {
+        readable("a cursor", codec::decode(progress)).unwrap_or_default()
+    }
 }
 
 impl GroupState {
@@ -73,7 +77,8 @@ impl GroupState {
     }
 
     pub fn into_values(self) -> Vec<Value> {
-        let Self { group, epoch, progress, journal_last, journal_bytes, ended_high, open_dropped, open_last, .. } = self;
+        let Self { group, epoch, progress, journal_last, journal_bytes, ended_high, open_dropped, open_last, .. } =
+            self;
         let owner = self.owner.map_or(NOBODY, |owner| owner.0 as i64);
         values![group, epoch, owner, progress, journal_last, journal_bytes, ended_high, open_dropped, open_last]
     }
@@ -154,7 +159,8 @@ impl Store {
 
     /// The rows of some groups, in the order asked.
     pub async fn owners(&self, groups: &[Group]) -> Result<Vec<GroupRow>> {
-        let rows = rows(&mut self.database().read(Lane::Request, "find the groups' owners").await?, groups.into()).await?;
+        let rows =
+            rows(&mut self.database().read(Lane::Request, "find the groups' owners").await?, groups.into()).await?;
         groups.iter().map(|group| rows.get(group).copied().ok_or_else(|| missing(*group))).collect()
     }
 }
@@ -167,7 +173,10 @@ pub(crate) async fn rows(session: &mut Session, groups: Vec<Group>) -> Result<BT
     let mut rows = BTreeMap::new();
     for row in session.for_list(sql, &[], Value::ints(groups)).await? {
         let (group, has_mail) = (row.int(0)?, row.nullable_int::<i64>(4)?.is_some());
-        rows.insert(group, GroupRow { group, version: row.int(1)?, epoch: row.int(2)?, owner: row.nullable_int(3)?, has_mail });
+        rows.insert(
+            group,
+            GroupRow { group, version: row.int(1)?, epoch: row.int(2)?, owner: row.nullable_int(3)?, has_mail },
+        );
     }
     Ok(rows)
 }

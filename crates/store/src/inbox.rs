@@ -122,20 +122,25 @@ async fn pending(tx: &mut Session, drained: &mut Drained) -> Result<BTreeMap<u64
         if index == ROWS_PER_DRAIN_MAX || bytes > BYTES_PER_DRAIN_MAX {
             drained.more = true;
         } else if size > BODY_BYTES_MAX {
-            drained.bad.push(BadRow { id, error: format!("the body is {size} bytes, which is over the limit of 1 MiB") });
+            drained
+                .bad
+                .push(BadRow { id, error: format!("the body is {size} bytes, which is over the limit of 1 MiB") });
         } else {
             ids.push(id);
             bytes += size;
         }
     }
-    let rows = tx.for_list("SELECT id, SUBSTR(op, 1, 80), body FROM tickring_inbox WHERE id IN ?", &[], Value::ints(ids)).await?;
+    let rows = tx
+        .for_list("SELECT id, SUBSTR(op, 1, 80), body FROM tickring_inbox WHERE id IN ?", &[], Value::ints(ids))
+        .await?;
     rows.iter().map(|row| Ok((row.int(0)?, (row.text(1)?, row.text(2)?)))).collect()
 }
 
 fn parse(compiler: &mut Compiler, op: &str, body: &str) -> Result<Request, String> {
     let (word, body) = (op.trim().to_ascii_lowercase(), body.trim_start_matches('\u{feff}'));
     if word == "apply" {
-        let mut spec: JobSpec = serde_json::from_str(body).map_err(|error| format!("the body is not a job: {error}"))?;
+        let mut spec: JobSpec =
+            serde_json::from_str(body).map_err(|error| format!("the body is not a job: {error}"))?;
         let job = compiler.validate(&mut spec).map_err(|invalid| invalid.to_string())?;
         return Ok(Request::Apply(Box::new(ApplyBatch { jobs: vec![job], ..ApplyBatch::default() })));
     }

@@ -70,10 +70,13 @@ impl Store {
     pub async fn shared_value(&self, name: &str, proposal: &str) -> Result<String> {
         let mut session = self.database().write(Lane::Request, "agree on a shared value").await?;
         loop {
-            if let Some(row) = session.row("SELECT content FROM tickring_values WHERE name = ?", &values![name]).await? {
+            if let Some(row) = session.row("SELECT content FROM tickring_values WHERE name = ?", &values![name]).await?
+            {
                 return row.text(0);
             }
-            session.insert("tickring_values", "name, content", vec![values![name, proposal]], OnConflict::Ignore).await?;
+            session
+                .insert("tickring_values", "name, content", vec![values![name, proposal]], OnConflict::Ignore)
+                .await?;
         }
     }
 }
@@ -85,7 +88,12 @@ async fn roster(session: &mut Session) -> Result<Roster> {
     for row in session.rows(sql, &[]).await? {
         roster.now = row.int(0)?;
         if let Some(incarnation) = row.nullable_int(1)? {
-            roster.nodes.push(NodeRow { incarnation, name: row.text(2)?, address: row.text(3)?, expires_at: row.int(4)? });
+            roster.nodes.push(NodeRow {
+                incarnation,
+                name: row.text(2)?,
+                address: row.text(3)?,
+                expires_at: row.int(4)?,
+            });
         }
     }
     Ok(roster)

@@ -53,12 +53,15 @@ impl Store {
 
     /// Some unbroken output from `offset` on, or from later if that part was dropped. Empty only at the end.
     pub async fn read_log(&self, id: AttemptId, offset: u64) -> Result<LogChunk> {
-        let sql = format!("SELECT start_offset, data FROM tickring_logs WHERE {ATTEMPT} AND end_offset > ? ORDER BY end_offset LIMIT ?");
+        let sql = format!(
+            "SELECT start_offset, data FROM tickring_logs WHERE {ATTEMPT} AND end_offset > ? ORDER BY end_offset LIMIT ?"
+        );
         let mut session = self.database().read(Lane::Request, "read a run's output").await?;
         let rows = session.rows(&sql, &key(id, values![offset.min(i64::MAX as u64), ROWS_PER_READ_MAX])).await?;
         let mut pieces = rows.iter().map(|row| Ok((row.int::<u64>(0)?, row.bytes(1)?))).collect::<Result<Vec<_>>>()?;
         pieces.sort_by_key(|(start, _)| *start);
-        let mut chunk = LogChunk { offset: pieces.first().map_or(offset, |(start, _)| offset.max(*start)), data: Vec::new() };
+        let mut chunk =
+            LogChunk { offset: pieces.first().map_or(offset, |(start, _)| offset.max(*start)), data: Vec::new() };
         for (start, data) in pieces {
             let Some(known) = (chunk.offset + chunk.data.len() as u64).checked_sub(start) else { break };
             chunk.data.extend_from_slice(data.get(known as usize..).unwrap_or_default());

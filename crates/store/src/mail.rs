@@ -27,7 +27,9 @@ impl Store {
     pub async fn mail(&self, groups: &[Group]) -> Result<Vec<Mailbox>> {
         let query = |Group(group): &Group| {
             let limit = LETTERS_PER_READ_MAX + 1;
-            format!("SELECT * FROM (SELECT grp, id, data FROM tickring_mail WHERE grp = {group} ORDER BY id LIMIT {limit}) m")
+            format!(
+                "SELECT * FROM (SELECT grp, id, data FROM tickring_mail WHERE grp = {group} ORDER BY id LIMIT {limit}) m"
+            )
         };
         let mut session = self.database().read(Lane::Engine, "read the groups' mail").await?;
         let mut letters = BTreeMap::<Group, BTreeMap<u64, Vec<Message>>>::new();

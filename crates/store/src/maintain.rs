@@ -77,7 +77,8 @@ impl Store {
 
         let due: Vec<Group> = {
             let mut sweeps = self.sweeps();
-            let is_due = |group: &Group| *sweeps.0.entry(*group).or_insert(interval(*group, now)) != interval(*group, now);
+            let is_due =
+                |group: &Group| *sweeps.0.entry(*group).or_insert(interval(*group, now)) != interval(*group, now);
             groups.iter().copied().filter(is_due).collect()
         };
         more |= due.len() > SWEEPS_PER_CALL_MAX;
@@ -123,6 +124,8 @@ impl Store {
 
     /// Returns whether there may be more to sweep.
     async fn sweep(&self, group: Group, now: Ms) -> Result<bool> {
+        // First, while the runs that show them to be lost are still in history.
+        self.free_lost_tickets(group).await?;
         let mut tx = self.database().transaction(Lane::Background, "apply retention").await?;
         let fold = Fold::lock(&mut tx, group, &self.retention).await?;
         let cursor = GroupStates::read(&mut tx, vec![group]).await?.get(group)?.cursor();
@@ -130,13 +133,13 @@ impl Store {
         let sql = "SELECT DISTINCT run FROM tickring_logs WHERE job BETWEEN ? AND ? AND written_at < ? LIMIT ?";
         let old = tx.rows(sql, &values![low, high, now.saturating_sub(self.retention.age), ROWS_PER_SWEEP_MAX]).await?;
         let mut more = old.len() == ROWS_PER_SWEEP_MAX;
-        tx.delete("tickring_logs", "run", Value::Texts(old.iter().map(|row| row.text(0)).collect::<Result<_>>()?)).await?;
+        tx.delete("tickring_logs", "run", Value::Texts(old.iter().map(|row| row.text(0)).collect::<Result<_>>()?))
+            .await?;
         more |= fold.expire(&mut tx, now).await?;
         // Last, because it locks a row that writers of definitions wait for. Their histories go in the next step.
         more |= jobs::purge_tombstones(&mut tx, group, &cursor, now.saturating_sub(self.retention.deleted)).await?;
         tx.commit().await?;
 
-        self.free_lost_tickets(group).await?;
         if group.0.is_multiple_of(SHARED_SWEEP_STRIDE) {
             more |= self.sweep_shared_tables(now).await?;
         }

@@ -40,7 +40,8 @@ async fn upgrade(database: &Database) -> Result<()> {
         tx.script("SELECT pg_advisory_xact_lock(hashtext('tickring_migrations'))").await?;
     }
     let done = version(&mut tx).await?;
-    tx.script("CREATE TABLE IF NOT EXISTS tickring_counters (name {key} NOT NULL PRIMARY KEY, n {int}) {hot_table}").await?;
+    tx.script("CREATE TABLE IF NOT EXISTS tickring_counters (name {key} NOT NULL PRIMARY KEY, n {int}) {hot_table}")
+        .await?;
     for (index, migration) in MIGRATIONS.iter().enumerate().skip(done) {
         let code: Vec<_> = migration.lines().filter(|line| !line.starts_with("--")).collect();
         for statement in code.join("\n").split_terminator(';') {
@@ -56,7 +57,8 @@ async fn upgrade(database: &Database) -> Result<()> {
 
 /// Rows that are locked must exist beforehand.
 async fn seed(tx: &mut Session) -> Result<()> {
-    let zeros = |count| Group::all().map(|group| [values![group], vec![0i64.into(); count]].concat()).collect::<Vec<_>>();
+    let zeros =
+        |count| Group::all().map(|group| [values![group], vec![0i64.into(); count]].concat()).collect::<Vec<_>>();
     tx.insert("tickring_versions", "grp, version, purged", zeros(2), OnConflict::Ignore).await?;
     tx.insert("tickring_folds", "grp, journal_last, journal_bytes, chunk_last", zeros(3), OnConflict::Ignore).await?;
     let groups = Group::all().map(|group| crate::group::GroupState::new(group).into_values()).collect();

@@ -92,7 +92,9 @@ impl Store {
     pub async fn pool_use(&self) -> Result<BTreeMap<String, PoolUse>> {
         let mut session = self.database().read(Lane::Request, "count the pools' runs").await?;
         let mut pools = BTreeMap::<_, PoolUse>::new();
-        for row in session.rows("SELECT pool, granted, COUNT(*) FROM tickring_tickets GROUP BY pool, granted", &[]).await? {
+        for row in
+            session.rows("SELECT pool, granted, COUNT(*) FROM tickring_tickets GROUP BY pool, granted", &[]).await?
+        {
             let pool = pools.entry(row.text(0)?).or_default();
             *(if row.int(1)? { &mut pool.granted } else { &mut pool.waiting }) = row.int(2)?;
         }

@@ -88,7 +88,8 @@ impl<'a> Fold<'a> {
         for (job, exists) in &exists {
             let entries = by_job.remove(job).unwrap_or_default();
             let last = entries.iter().map(|entry| (entry.ended_at, entry.id)).max();
-            let keep = |entry: &Entry| *exists && (entry.ended_at >= cutoff || Some((entry.ended_at, entry.id)) == last);
+            let keep =
+                |entry: &Entry| *exists && (entry.ended_at >= cutoff || Some((entry.ended_at, entry.id)) == last);
             let (kept, old): (Vec<_>, Vec<_>) = entries.into_iter().partition(keep);
             forgotten.extend(old.iter().map(|entry| entry.id.to_string()));
             if kept.is_empty() {

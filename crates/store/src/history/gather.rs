@@ -72,8 +72,9 @@ pub(crate) async fn gather(snapshot: &mut Session, wants: &BTreeMap<JobId, Want>
         let condition = format!("{} AND (jobs & {jobs}) <> 0", within("id", group));
         // The lowest integer cannot be written in SQL.
         let (from, to) = (from.max(-Ms::MAX), to.max(-Ms::MAX));
-        journal_queries
-            .push(format!("SELECT data FROM tickring_journal WHERE {condition} AND first_min <= {to} AND at_max >= {from}"));
+        journal_queries.push(format!(
+            "SELECT data FROM tickring_journal WHERE {condition} AND first_min <= {to} AND at_max >= {from}"
+        ));
         open_conditions.push(condition);
     }
 
@@ -97,7 +98,8 @@ pub(crate) async fn gather(snapshot: &mut Session, wants: &BTreeMap<JobId, Want>
     merge(&mut entries);
     let newest = |entries: &[Entry]| {
         let (job, want) = (entries[0].id.job, &wants[&entries[0].id.job]);
-        let in_state = entries.iter().rev().filter(|entry| want.states.is_empty() || want.states.contains(&entry.state));
+        let in_state =
+            entries.iter().rev().filter(|entry| want.states.is_empty() || want.states.contains(&entry.state));
         (job, in_state.take(want.limit).filter_map(Entry::run).collect())
     };
     Ok(entries.chunk_by(|a, b| a.id.job == b.id.job).map(newest).collect())

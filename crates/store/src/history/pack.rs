@@ -68,7 +68,7 @@ impl Pack {
     }
 
     fn compress(self) -> Self {
-        let data = [&[FORMAT][..], &lz4_flex::compress_prepend_size(&self.data)].concat();
+        let data = [&[FORMAT][..], &lz4_flex::block::compress_prepend_size(&self.data)].concat();
         Self { data, size: self.data.len(), ..self }
     }
 }
@@ -141,7 +141,9 @@ impl Unpacked {
     pub fn new(data: &[u8]) -> Self {
         let unpacked = match data.split_first_chunk() {
             Some((&[FORMAT, a, b, c, d], block)) => match u32::from_le_bytes([a, b, c, d]) as usize {
-                size @ ..=UNPACKED_BYTES_MAX => lz4_flex::decompress(block, size).map_err(|error| error.to_string()),
+                size @ ..=UNPACKED_BYTES_MAX => {
+                    lz4_flex::block::decompress(block, size).map_err(|error| error.to_string())
+                }
                 size => Err(format!("it claims {size} bytes")),
             },
             _ => Err("its format is unknown".into()),

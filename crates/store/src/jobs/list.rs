@@ -55,7 +55,9 @@ impl Store {
 
     /// See [`COUNT_MAX`].
     pub async fn count_jobs(&self, filter: &JobFilter) -> Result<u64> {
-        if *filter != (JobFilter { namespaces: filter.namespaces.clone(), paused: filter.paused, ..JobFilter::default() }) {
+        if *filter
+            != (JobFilter { namespaces: filter.namespaces.clone(), paused: filter.paused, ..JobFilter::default() })
+        {
             let mut session = self.database().read(Lane::Request, "count jobs").await?;
             return Ok(matching(&mut session, filter, "", COUNT_MAX as usize).await?.len() as u64);
         }
@@ -78,7 +80,12 @@ impl Store {
 }
 
 /// The first `limit` paths after `after`, in order.
-pub(crate) async fn matching(session: &mut Session, filter: &JobFilter, after: &str, limit: usize) -> Result<Vec<String>> {
+pub(crate) async fn matching(
+    session: &mut Session,
+    filter: &JobFilter,
+    after: &str,
+    limit: usize,
+) -> Result<Vec<String>> {
     let mut tags: Vec<Tag> = filter.labels.iter().map(|(key, value)| Tag::label(key, value)).collect();
     tags.extend((!filter.owner.is_empty()).then(|| Tag::owner(&filter.owner)));
     tags.extend((!filter.set.is_empty()).then(|| Tag::set(&filter.set)));
@@ -87,9 +94,11 @@ pub(crate) async fn matching(session: &mut Session, filter: &JobFilter, after: &
 
     // A namespace's paths lie between "NAME/" and "NAME0".
     let ranges: BTreeSet<(String, Option<String>)> = match &filter.namespaces {
-        Some(names) => {
-            names.iter().filter(|name| !name.contains('/')).map(|name| (format!("{name}/"), Some(format!("{name}0")))).collect()
-        }
+        Some(names) => names
+            .iter()
+            .filter(|name| !name.contains('/'))
+            .map(|name| (format!("{name}/"), Some(format!("{name}0"))))
+            .collect(),
         None => [(String::new(), None)].into(),
     };
     let mut paths = Vec::new();
@@ -134,7 +143,8 @@ impl Search {
         }
         let others = tags.iter().filter(|tag| Some(**tag) != lead).map(|tag| (*tag, 1));
         for (tag, count) in others.chain((filter.paused == Some(false)).then(|| (Tag::paused(), 0))) {
-            conditions += &format!(" AND (SELECT COUNT(*) FROM tickring_tags o WHERE o.entry = CONCAT(?, {path})) = {count}");
+            conditions +=
+                &format!(" AND (SELECT COUNT(*) FROM tickring_tags o WHERE o.entry = CONCAT(?, {path})) = {count}");
             values.push(tag.prefix().into());
         }
         Self { lead, path, conditions, values }
@@ -142,7 +152,9 @@ impl Search {
 
     fn query(&self, after: &str, end: Option<&str>, limit: usize) -> (String, Vec<Value>) {
         let (table, key, after, end) = match self.lead {
-            Some(tag) => ("tickring_tags", "d.entry", tag.entry(after), Some(end.map_or(tag.end(), |end| tag.entry(end)))),
+            Some(tag) => {
+                ("tickring_tags", "d.entry", tag.entry(after), Some(end.map_or(tag.end(), |end| tag.entry(end))))
+            }
             None => ("tickring_jobs", "d.path", after.into(), end.map(String::from)),
         };
         let below = if end.is_some() { format!(" AND {key} < ?") } else { String::new() };

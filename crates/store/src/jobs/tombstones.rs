@@ -28,6 +28,7 @@ pub(crate) async fn purge_tombstones(tx: &mut Session, group: Group, cursor: &Cu
     }
     tx.delete("tickring_jobs", "id", Value::ints(ids.clone())).await?;
     tx.delete("tickring_states", "job", Value::ints(ids)).await?;
-    tx.execute("UPDATE tickring_versions SET purged = ? WHERE grp = ? AND purged < ?", &values![newest, group, newest]).await?;
+    tx.execute("UPDATE tickring_versions SET purged = ? WHERE grp = ? AND purged < ?", &values![newest, group, newest])
+        .await?;
     Ok(true)
 }

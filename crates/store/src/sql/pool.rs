@@ -37,8 +37,16 @@ pub(super) struct Limits {
 }
 
 impl Lane {
-    const ALL: [Self; 8] =
-        [Self::Lease, Self::Journal, Self::Engine, Self::Request, Self::Definitions, Self::Background, Self::SqliteWriter, Self::Backup];
+    const ALL: [Self; 8] = [
+        Self::Lease,
+        Self::Journal,
+        Self::Engine,
+        Self::Request,
+        Self::Definitions,
+        Self::Background,
+        Self::SqliteWriter,
+        Self::Backup,
+    ];
 
     pub(super) fn limits(self) -> Limits {
         let (connections, timeout, silence) = match self {

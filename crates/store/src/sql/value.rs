@@ -19,7 +19,7 @@ pub(crate) enum Value {
 }
 
 macro_rules! values {
-    ($($value:expr),* $(,)?) => { vec![$($crate::sql::Value::from($value)),*] };
+    ($($value:expr),* $(,)?) => { Vec::from([$($crate::sql::Value::from($value)),*]) };
 }
 pub(crate) use values;
 

@@ -42,7 +42,8 @@ impl Plan<'_, '_> {
         for (old, new) in replaced_calendars {
             let tag = Tag::uses(ResourceKind::Calendar, &new.spec.namespace, &new.spec.name);
             for id in self.draft.load_tagged(tag, |path| !ids.contains_key(path)).await? {
-                self.revise((id, &self.path(id).to_owned(), None), |compiler, job, write| {
+                let path = self.path(id).to_owned();
+                self.revise((id, &path, None), |compiler, job, write| {
                     // One that cannot be read does not fire, and must not hold the calendar back.
                     match job.map_or(Ok(None), |job| compiler.replace_calendar(job, old, &new, write)) {
                         Err(CompileError::Unreadable(_) | CompileError::MissingCalendar(_)) => Ok(None),
@@ -66,7 +67,11 @@ impl Plan<'_, '_> {
             match old.map(|old| (old, compiler.update(old, apply, write))) {
                 None => {
                     let job = compiler.create(id, apply, write)?;
-                    Ok(Some(if lost_watchers.is_empty() { job } else { job.with_watchers(lost_watchers, write).unwrap_or(job) }))
+                    Ok(Some(if lost_watchers.is_empty() {
+                        job
+                    } else {
+                        job.with_watchers(lost_watchers, write).unwrap_or(job)
+                    }))
                 }
                 // Applying it again is how a job that cannot be read is mended.
                 Some((old, Err(CompileError::Unreadable(_) | CompileError::MissingCalendar(_)))) => {
@@ -97,7 +102,9 @@ impl Plan<'_, '_> {
         let path_of = |name: &str| format!("{}/{name}", job.namespace());
         for name in job.uses().parents() {
             let path = path_of(name);
-            references.jobs.extend(ids.get(&*path).copied().or_else(|| self.draft.id_of(&path)).map(|id| (name.clone(), id)));
+            references
+                .jobs
+                .extend(ids.get(&*path).copied().or_else(|| self.draft.id_of(&path)).map(|id| (name.clone(), id)));
         }
         for (kind, name) in tags::resources(job.uses()) {
             let path = path_of(name);
@@ -123,7 +130,9 @@ impl Plan<'_, '_> {
             let namespace = crate::jobs::split(path).0;
             batch.prune_namespaces.as_ref().is_none_or(|names| names.iter().any(|name| name == namespace))
         };
-        for id in self.draft.load_tagged(Tag::set(&batch.set), |path| !kept.contains_key(path) && in_reach(path)).await? {
+        for id in
+            self.draft.load_tagged(Tag::set(&batch.set), |path| !kept.contains_key(path) && in_reach(path)).await?
+        {
             self.delete(id);
             tokio::task::coop::consume_budget().await;
         }

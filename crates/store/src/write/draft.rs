@@ -134,6 +134,9 @@ impl<'a> Draft<'a> {
         for row in self.tx.for_list(sql, &[], Value::ints(groups.clone())).await? {
             self.groups.insert(row.int(0)?, (row.int(1)?, group::decode_cursor(row.bytes(2)?)));
         }
-        groups.into_iter().find(|group| !self.groups.contains_key(group)).map_or(Ok(()), |group| Err(group::missing(group)))
+        groups
+            .into_iter()
+            .find(|group| !self.groups.contains_key(group))
+            .map_or(Ok(()), |group| Err(group::missing(group)))
     }
 }

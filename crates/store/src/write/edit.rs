@@ -43,9 +43,9 @@ impl Plan<'_, '_> {
                 continue;
             }
             let changed = match edit {
-                JobEdit::Pause { trigger } => {
-                    self.revise((id, path, position), |_, job, write| Ok(job.ok_or_else(unreadable)?.pause(trigger, write)?))
-                }
+                JobEdit::Pause { trigger } => self.revise((id, path, position), |_, job, write| {
+                    Ok(job.ok_or_else(unreadable)?.pause(trigger, write)?)
+                }),
                 JobEdit::Resume { trigger, catch_up } => self.revise((id, path, position), |compiler, job, write| {
                     compiler.resume(job.ok_or_else(unreadable)?, trigger, *catch_up, write)
                 }),
@@ -106,7 +106,12 @@ impl Plan<'_, '_> {
         let job = self.draft.id_of(path).ok_or_else(|| StoreError::Refused(vec![not_found(path)]))?;
         let (id, by) = (RunId { job, at: self.now, slot: RunId::requested_slot(random) }, self.by().to_owned());
         let (namespace, name) = split(path);
-        let entry = AuditEntry { at: self.now, by: by.clone(), detail: id.to_string(), ..AuditEntry::new("run job", namespace, name) };
+        let entry = AuditEntry {
+            at: self.now,
+            by: by.clone(),
+            detail: id.to_string(),
+            ..AuditEntry::new("run job", namespace, name)
+        };
         self.draft.unsaved.audit.push(entry);
         self.draft.unsaved.mail.push(Message::Run { id, trigger: None, params, by });
         Ok(())

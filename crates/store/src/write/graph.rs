@@ -40,7 +40,8 @@ impl Plan<'_, '_> {
                 Some(watchers) => watchers,
                 None => self.draft.load_tagged(Tag::watches(id), |_| true).await?,
             };
-            watchers.extend(changes.remove(&id).into_iter().flatten().filter(|(_, gained)| *gained).map(|(job, _)| job));
+            watchers
+                .extend(changes.remove(&id).into_iter().flatten().filter(|(_, gained)| *gained).map(|(job, _)| job));
             self.refuse_if_watched(id, watchers).await?;
         }
         self.draft.load_ids(changes.keys().copied().filter(|id| !self.edits.contains_key(id)).collect()).await?;
@@ -51,7 +52,9 @@ impl Plan<'_, '_> {
                 let _ = if gained { watchers.insert(watcher) } else { watchers.remove(&watcher) };
             }
             let path = self.path(parent).to_owned();
-            self.revise((parent, &path, None), |_, job, write| Ok(job.and_then(|job| job.with_watchers(watchers, write))));
+            self.revise((parent, &path, None), |_, job, write| {
+                Ok(job.and_then(|job| job.with_watchers(watchers, write)))
+            });
         }
         Ok(())
     }
@@ -84,7 +87,7 @@ impl Plan<'_, '_> {
             let names: Vec<_> = cycle.iter().map(|id| format!("{:?}", split(self.path(*id)).1)).collect();
             let (position, id) = children.iter().find(|(_, id)| cycle.contains(id)).unwrap_or(&children[0]);
             let why = format!("this makes a cycle: {}", names.join(" after "));
-            self.refuse_job(&self.path(*id).to_owned(), Some(*position), "after", &why);
+            self.refuse_parents(*id, *position, &why);
             return Ok(());
         }
         for (position, id) in children {
@@ -93,12 +96,17 @@ impl Plan<'_, '_> {
                 if self.draft.compiler.can_share_instant(&span.after, find, self.now) == Ok(false) {
                     let names = some_names(span.after.iter().map(|parent| self.path(*parent)));
                     let why = format!("its parents {names} never share a scheduled instant, so it would never run");
-                    self.refuse_job(&self.path(id).to_owned(), Some(position), "after", &why);
+                    self.refuse_parents(id, position, &why);
                 }
             }
             tokio::task::coop::consume_budget().await;
         }
         Ok(())
+    }
+
+    fn refuse_parents(&mut self, id: JobId, position: usize, why: &str) {
+        let path = self.path(id).to_owned();
+        self.refuse_job(&path, Some(position), "after", why);
     }
 
     async fn with_ancestors(&mut self, mut next: Vec<JobId>) -> Result<FxHashMap<JobId, Arc<StoredJob>>> {

@@ -107,7 +107,10 @@ impl JobChange {
         let Some(before) = self.before.as_ref().filter(|_| self.action == Action::Updated) else { return Vec::new() };
         let mut changes = difference(&before.spec().unwrap_or_default(), &self.after.spec().unwrap_or_default());
         if before.set != self.after.set {
-            changes.extend(difference(&serde_json::json!({"set": before.set}), &serde_json::json!({"set": self.after.set})));
+            changes.extend(difference(
+                &serde_json::json!({"set": before.set}),
+                &serde_json::json!({"set": self.after.set}),
+            ));
         }
         changes
     }
@@ -151,7 +154,13 @@ impl Store {
     }
 
     /// Refused while a job uses it.
-    pub async fn delete_resource(&self, kind: ResourceKind, namespace: &str, name: &str, author: &Author) -> Result<Changed> {
+    pub async fn delete_resource(
+        &self,
+        kind: ResourceKind,
+        namespace: &str,
+        name: &str,
+        author: &Author,
+    ) -> Result<Changed> {
         self.write(Request::DeleteResource(kind, format!("{namespace}/{name}")), author.clone()).await
     }
 

@@ -40,7 +40,8 @@ impl<'a, 'b> Plan<'a, 'b> {
         let mut summary = Summary { verb: "update", bulk: "delete jobs", ..Summary::default() };
         match request {
             Request::Apply(batch) => {
-                (summary.bulk, summary.scope) = ("apply", if batch.set.is_empty() { String::new() } else { format!("set {}", batch.set) });
+                (summary.bulk, summary.scope) =
+                    ("apply", if batch.set.is_empty() { String::new() } else { format!("set {}", batch.set) });
                 self.apply(batch, seed).await?;
             }
             Request::Edit(selection, edit) => {
@@ -58,7 +59,8 @@ impl<'a, 'b> Plan<'a, 'b> {
         }
         self.stop_if_refused()?;
 
-        let mut changed = Changed { jobs: self.job_changes().await, resources: self.resources.changes.clone(), ..Changed::default() };
+        let mut changed =
+            Changed { jobs: self.job_changes().await, resources: self.resources.changes.clone(), ..Changed::default() };
         if !matches!(request, Request::Apply(batch) if batch.dry_run) {
             let stamp = |entry| AuditEntry { at: self.now, by: self.by.into(), ..entry };
             let entries: Vec<_> = summary.entries(&changed).into_iter().map(stamp).collect();
@@ -135,7 +137,12 @@ impl<'a, 'b> Plan<'a, 'b> {
         let mut changes = Vec::with_capacity(self.asked.len());
         for &(id, action) in &self.asked {
             let before = self.draft.jobs.get(&id).and_then(|known| known.stored.clone());
-            changes.extend(self.job(id).cloned().map(|after| JobChange { path: self.path(id).into(), action, before, after }));
+            changes.extend(self.job(id).cloned().map(|after| JobChange {
+                path: self.path(id).into(),
+                action,
+                before,
+                after,
+            }));
             tokio::task::coop::consume_budget().await;
         }
         changes
@@ -149,7 +156,8 @@ async fn accept(draft: &mut Draft<'_>, edits: FxHashMap<JobId, (String, Arc<Stor
         draft.ids.insert(path.clone(), (!job.deleted).then_some(id));
         let known = Known { path: path.clone(), version: job.version, stored: Some(job.clone()) };
         let before = if job.deleted { draft.jobs.remove(&id) } else { draft.jobs.insert(id, known) };
-        let change = groups.entry(id.group()).or_insert(GroupChange { group: id.group(), version: 0, only_created: true });
+        let change =
+            groups.entry(id.group()).or_insert(GroupChange { group: id.group(), version: 0, only_created: true });
         change.version = change.version.max(job.version);
         change.only_created &= before.is_none();
         draft.unsaved.note(path, before, job);
@@ -180,11 +188,16 @@ impl Summary {
                 _ => self.verb,
             };
             let (namespace, name) = split(path);
-            AuditEntry { difference, detail: self.scope.clone(), ..AuditEntry::new(&format!("{verb} {kind}"), namespace, name) }
+            AuditEntry {
+                difference,
+                detail: self.scope.clone(),
+                ..AuditEntry::new(&format!("{verb} {kind}"), namespace, name)
+            }
         };
         let resources = changed.resources.iter().filter(|change| change.action != Action::Unchanged);
-        let mut entries: Vec<_> =
-            resources.map(|change| entry(change.action, change.kind.name(), &change.path, change.difference.clone())).collect();
+        let mut entries: Vec<_> = resources
+            .map(|change| entry(change.action, change.kind.name(), &change.path, change.difference.clone()))
+            .collect();
         let jobs: Vec<_> = changed.jobs.iter().filter(|change| change.action != Action::Unchanged).collect();
         if jobs.len() <= AUDITED_SINGLY_MAX {
             entries.extend(jobs.iter().map(|change| entry(change.action, "job", &change.path, change.difference())));
@@ -195,9 +208,11 @@ impl Summary {
             (count > 0).then(|| format!("{count} {}", action.name()))
         };
         let counts = [Action::Created, Action::Updated, Action::Deleted].into_iter().filter_map(count);
-        let parts: Vec<_> = Some(self.scope.clone()).filter(|scope| !scope.is_empty()).into_iter().chain(counts).collect();
+        let parts: Vec<_> =
+            Some(self.scope.clone()).filter(|scope| !scope.is_empty()).into_iter().chain(counts).collect();
         let names: Vec<_> = jobs.iter().take(NAMES_IN_SUMMARY).map(|change| change.path.as_str()).collect();
-        let namespace = Some(split(names[0]).0).filter(|first| jobs.iter().all(|change| split(&change.path).0 == *first));
+        let namespace =
+            Some(split(names[0]).0).filter(|first| jobs.iter().all(|change| split(&change.path).0 == *first));
         let detail = format!("{}: {}, …", parts.join(", "), names.join(", "));
         entries.push(AuditEntry { detail, ..AuditEntry::new(self.bulk, namespace.unwrap_or_default(), "") });
         entries

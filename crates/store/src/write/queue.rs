@@ -36,7 +36,9 @@ impl Queue {
 
     fn next_lot(&self) -> Vec<Waiting> {
         let (mut waiting, mut lot, mut jobs) = (self.waiting(), Vec::new(), 0);
-        while let Some(next) = waiting.pop_front_if(|next| lot.is_empty() || jobs + next.request.size() <= JOBS_PER_TRANSACTION) {
+        while let Some(next) =
+            waiting.pop_front_if(|next| lot.is_empty() || jobs + next.request.size() <= JOBS_PER_TRANSACTION)
+        {
             // A caller that has given up must not be surprised by its write much later.
             if !next.answer.is_closed() {
                 jobs += next.request.size();
@@ -88,7 +90,9 @@ impl Store {
             (retrying(|| self.write_lot(&lot)).await, lot)
         };
         match lot {
-            (Ok(answers), lot) => lot.into_iter().zip(answers).for_each(|(waiting, answer)| drop(waiting.answer.send(answer))),
+            (Ok(answers), lot) => {
+                lot.into_iter().zip(answers).for_each(|(waiting, answer)| drop(waiting.answer.send(answer)))
+            }
             (Err(error), lot) => {
                 // The rest would each wait out the same timeout in turn.
                 let stuck = error.outage() == Some(Outage::Unreachable);

@@ -65,7 +65,11 @@ impl ResourceEdits {
     /// Writes the changes. Those to pools' limits wait until the commit, since the journal's commits want their locks.
     pub async fn accept(self, draft: &mut Draft<'_>) -> Result<()> {
         for (_, path) in self.rows.keys().filter(|(kind, _)| *kind == ResourceKind::Pool as i64) {
-            draft.unsaved.pools.limits.insert(path.as_str().into(), self.catalog.pools.get(path).map(|pool| pool.limit));
+            draft
+                .unsaved
+                .pools
+                .limits
+                .insert(path.as_str().into(), self.catalog.pools.get(path).map(|pool| pool.limit));
         }
         let revisions = self.revisions.iter().map(|calendar| values![calendar.hash.0, calendar.encode()]).collect();
         draft.tx.insert("tickring_calendars", "hash, data", revisions, OnConflict::Ignore).await?;
@@ -112,7 +116,10 @@ impl Plan<'_, '_> {
             self.refuse(Refusal::new(RefusalKind::NotFound, message));
         } else if !users.is_empty() {
             let names = some_names(users.iter().map(|(_, path)| path.as_str()));
-            self.refuse(Refusal::new(RefusalKind::InUse, format!("{what} {path:?} cannot be deleted while it is used by {names}")));
+            self.refuse(Refusal::new(
+                RefusalKind::InUse,
+                format!("{what} {path:?} cannot be deleted while it is used by {names}"),
+            ));
         }
         let edits = &mut self.resources;
         let catalog = Arc::make_mut(&mut edits.catalog);

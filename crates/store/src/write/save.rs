@@ -46,8 +46,13 @@ impl Unsaved {
     }
 
     pub fn note(&mut self, path: String, before: Option<Known>, job: Arc<StoredJob>) {
-        let first = UnsavedJob { path, exists: before.is_some(), saved: before.and_then(|known| known.stored), job: job.clone() };
-        self.jobs.entry(job.id).or_insert(first).job = job;
+        let first = UnsavedJob {
+            path,
+            exists: before.is_some(),
+            saved: before.and_then(|known| known.stored),
+            job: job.clone(),
+        };
+        self.jobs.entry(job.id).and_modify(|unsaved| unsaved.job = job).or_insert(first);
     }
 }
 
@@ -73,7 +78,8 @@ impl Indexes {
         self.tagged.extend(new_tags.difference(&old_tags).map(|tag| (tag.entry(path), job.id)));
         let paused = |tags: &BTreeSet<Tag>| i64::from(!tags.is_empty() && tags.contains(&Tag::paused()));
         let count = self.counts.entry(split(path).0.into()).or_default();
-        *count = (count.0 + i64::from(!job.deleted) - i64::from(*exists), count.1 + paused(&new_tags) - paused(&old_tags));
+        *count =
+            (count.0 + i64::from(!job.deleted) - i64::from(*exists), count.1 + paused(&new_tags) - paused(&old_tags));
 
         let parents: BTreeSet<_> = job.after().collect();
         let old_parents = saved.as_ref().map(|saved| saved.after().collect::<BTreeSet<_>>());
@@ -103,7 +109,8 @@ impl Draft<'_> {
     /// Brings the tables up to date, so that a query in this transaction sees the draft.
     pub(super) async fn save(&mut self) -> Result<()> {
         // Rows that exist go first, since a new job may have the name of one that is being deleted.
-        let (old, new): (Vec<_>, Vec<_>) = std::mem::take(&mut self.unsaved.jobs).into_values().partition(|job| job.exists);
+        let (old, new): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.unsaved.jobs).into_values().partition(|job| job.exists);
         let mut indexes = Indexes::default();
         for (jobs, on_conflict) in [(old, OnConflict::Replace(1)), (new, OnConflict::Fail)] {
             for jobs in jobs.chunks(JOBS_PER_STEP) {
