@@ -3,6 +3,7 @@
 pub mod codec;
 mod definition;
 mod dispatch;
+pub mod file;
 mod id;
 mod invalid;
 mod job;

@@ -23,8 +23,9 @@ pub trait Fields: Default {
 /// The known word that `word` is most like.
 pub fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
     let word: String = word.chars().take(64).flat_map(char::to_lowercase).collect();
+    // Jaro-Winkler favours a shared beginning, which settles ties.
     let likeness =
-        |known: &str| strsim::jaro_winkler(&word, known) + strsim::normalized_damerau_levenshtein(&word, known);
+        |known: &str| strsim::normalized_damerau_levenshtein(&word, known) + strsim::jaro_winkler(&word, known) / 2.0;
     known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
