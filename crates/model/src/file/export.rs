@@ -1,5 +1,6 @@
 //! Writes a job file, a job at a time.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -27,6 +28,21 @@ fn to_yaml(value: &impl Serialize) -> io::Result<String> {
     serde_saphyr::to_string_with_options(value, options).map_err(io::Error::other)
 }
 
+/// Escapes the characters that JSON allows in a string, but that YAML refuses or a terminal obeys.
+pub fn escape_controls(json: &str) -> Cow<'_, str> {
+    let is_unsafe = |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    if !json.contains(is_unsafe) {
+        return json.into();
+    }
+    let mut escaped = String::with_capacity(json.len() + 8);
+    json.chars().for_each(|c| if is_unsafe(c) { escaped += &format!("\\u{:04x}", c as u32) } else { escaped.push(c) });
+    escaped.into()
+}
+
+fn to_json(value: &impl Serialize) -> io::Result<String> {
+    Ok(escape_controls(&serde_json::to_string(value)?).into_owned())
+}
+
 /// One job, as [`super::parse_job`] reads it.
 pub fn job_to_yaml(job: &JobSpec) -> io::Result<String> {
     to_yaml(job)
@@ -35,7 +51,7 @@ pub fn job_to_yaml(job: &JobSpec) -> io::Result<String> {
 impl<W: Write> Exporter<W> {
     pub fn new(mut output: W, format: Format, resources: &Resources) -> io::Result<Self> {
         let has_resources = *resources != Resources::default();
-        let json = serde_json::to_string(resources)?;
+        let json = to_json(resources)?;
         match format {
             Format::Yaml if has_resources => write!(output, "{}jobs:", to_yaml(resources)?)?,
             Format::Yaml => write!(output, "jobs:")?,
@@ -53,8 +69,8 @@ impl<W: Write> Exporter<W> {
             Format::Yaml => {
                 write!(self.output, "\n  - {}", to_yaml(job)?.trim_end_matches('\n').replace('\n', "\n    "))
             }
-            Format::Json => write!(self.output, "{}\n{}", if is_first { "" } else { "," }, serde_json::to_string(job)?),
-            Format::JsonLines => writeln!(self.output, "{}", serde_json::to_string(job)?),
+            Format::Json => write!(self.output, "{}\n{}", if is_first { "" } else { "," }, to_json(job)?),
+            Format::JsonLines => writeln!(self.output, "{}", to_json(job)?),
         }
     }
 

@@ -11,7 +11,7 @@ use tickring_schedule::read_ics;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::tree::{self, Node, Value};
-use super::{Fault, FileError, FileErrors, Resources, defaults, typed};
+use super::{Fault, FileError, FileErrors, Resources, defaults, escape_controls, typed};
 use crate::invalid::{Invalid, quoted, refuse};
 use crate::{Compiler, JOB_BYTES_MAX, ValidCalendar, ValidJob, validate_alert, validate_pool};
 
@@ -174,7 +174,9 @@ impl Pass<'_> {
 
     /// Tells whether there were none.
     fn documents(&mut self, text: &str) -> Result<bool, Fault> {
-        let documents = tree::parse(text)?;
+        let is_json = serde_json::from_str::<IgnoredAny>(text).is_ok();
+        let text = if is_json { escape_controls(text) } else { text.into() };
+        let documents = tree::parse(&text)?;
         for document in &documents {
             let has = |key| document.get(key).is_some();
             let is_job = !has("jobs")
