@@ -96,6 +96,11 @@ impl ValidJob {
         spec
     }
 
+    /// About how many bytes it encodes to.
+    pub fn size(&self) -> usize {
+        self.encoded.len()
+    }
+
     pub fn uses(&self) -> &Uses {
         self.uses.as_deref().unwrap_or(&NO_USES)
     }

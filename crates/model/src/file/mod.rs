@@ -12,7 +12,7 @@ use std::fmt;
 use tickring_proto::{AlertSpec, CalendarSpec, PoolSpec};
 
 pub use export::{Exporter, Format, escape_controls, job_to_yaml};
-pub use reader::{Found, Reader, parse_job};
+pub use reader::{FILE_BYTES_MAX, Found, Reader, parse_job};
 pub use schema::json_schema;
 
 use crate::Invalid;

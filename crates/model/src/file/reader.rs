@@ -16,7 +16,7 @@ use crate::invalid::{Invalid, quoted, refuse};
 use crate::{Compiler, JOB_BYTES_MAX, ValidCalendar, ValidJob, validate_alert, validate_pool};
 
 /// Of a YAML or JSON file, and of one line of JSON Lines.
-const FILE_BYTES_MAX: u64 = 64 << 20;
+pub const FILE_BYTES_MAX: u64 = 64 << 20;
 /// Reading stops at this many.
 const ERRORS_MAX: usize = 20;
 const SECTIONS: [&str; 5] = ["jobs", "defaults", "calendars", "pools", "alerts"];
