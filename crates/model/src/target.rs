@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use tickring_proto::{JobSpec, TlsSpec};
 
-pub use self::address::{Address, AddressKind, Addresses, Scheme, host_is_allowed};
+pub use self::address::{Address, AddressKind, Addresses, Scheme, host_is_allowed, literal_hosts};
 pub use self::command::Command;
 pub use self::http::{HttpExtras, HttpTarget, STANDARD_HEADERS};
 pub use self::rpc::{DubboTarget, GrpcTarget};

@@ -53,6 +53,8 @@ CREATE TABLE IF NOT EXISTS tickring_minutes (
 
 CREATE TABLE IF NOT EXISTS tickring_mail (id {serial}, grp {int}, data {blob}) {table};
 CREATE INDEX {if_new} tickring_mail_group ON tickring_mail (grp, id);
+CREATE TABLE IF NOT EXISTS tickring_requests (id {id}, written_at {int}, data {blob}) {table};
+CREATE INDEX {if_new} tickring_requests_written ON tickring_requests (written_at);
 CREATE TABLE IF NOT EXISTS tickring_pools (pool {key} NOT NULL PRIMARY KEY, places {int}) {table};
 CREATE TABLE IF NOT EXISTS tickring_tickets (
     id {serial}, pool {key} NOT NULL, run {key_short} NOT NULL, grp {int}, granted {int}

@@ -51,6 +51,7 @@ const TABLES: &[Table] = &[
     table("tickring_feed", "id, trouble, ended_at, data", 1, "siib", LARGE),
     table("tickring_minutes", crate::history::minutes::COLUMNS, 2, "iiiiiiii", SMALL),
     table("tickring_mail", "id, grp, data", 1, "sib", LARGE),
+    table("tickring_requests", "id, written_at, data", 1, "iib", LARGE),
     table("tickring_pools", "pool, places", 1, "ti", SMALL),
     table("tickring_tickets", "id, pool, run, grp, granted", 1, "sttii", SMALL),
     table("tickring_logs", "run, part, attempt, end_offset, start_offset, job, written_at, data", 4, "tiiiiiib", LARGE),

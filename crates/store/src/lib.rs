@@ -19,6 +19,7 @@ mod maintain;
 mod migrate;
 mod open;
 mod pools;
+mod requests;
 mod sql;
 mod take;
 mod write;

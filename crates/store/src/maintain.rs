@@ -182,6 +182,7 @@ impl Store {
             ("tickring_nodes", "incarnation", "ended_at > 0 AND ended_at <", ago(ENDED_NODES_KEPT)),
             ("tickring_writers", "incarnation", WRITER_IS_GONE, ago(ENDED_NODES_KEPT)),
             ("tickring_minutes", "start_at", "start_at <", ago(MINUTES_KEPT)),
+            ("tickring_requests", "id", "written_at <", ago(DAY)),
             ("tickring_audit", "id", "written_at <", ago(self.retention.audit)),
             ("tickring_audit", "id", "id <=", last_audit - AUDIT_ENTRIES_KEPT),
             ("tickring_health", "id", "written_at <", ago(self.retention.age)),

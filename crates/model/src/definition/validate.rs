@@ -117,7 +117,7 @@ impl ValidJob {
 }
 
 /// [`crate::Rule::key`] of the trigger with this name.
-pub(super) fn trigger_key(name: &str) -> u32 {
+pub fn trigger_key(name: &str) -> u32 {
     if name.is_empty() { 0 } else { (xxh3_64(name.as_bytes()) as u32).max(1) }
 }
 

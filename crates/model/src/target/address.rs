@@ -201,7 +201,8 @@ fn literal_authority(text: &str) -> Option<(&str, &str)> {
     (!has_placeholder(scheme) && !has_placeholder(authority)).then_some((scheme, authority))
 }
 
-pub(super) fn literal_hosts(text: &str, kind: AddressKind) -> Vec<(String, u16)> {
+/// The hosts and ports that an address names outright.
+pub fn literal_hosts(text: &str, kind: AddressKind) -> Vec<(String, u16)> {
     let address = match literal_authority(text) {
         _ if !has_placeholder(text) => Address::parse(text, kind).ok(),
         Some((scheme, authority)) => Address::parse(&format!("{scheme}{authority}"), kind).ok(),

@@ -42,7 +42,12 @@ impl Store {
 
     /// The newest `count` runs of each job, in the order asked.
     pub async fn last_runs(&self, jobs: &[JobId], count: usize) -> Result<Vec<Vec<Run>>> {
-        let want = Want::from(&RunQuery { limit: count, ..RunQuery::default() });
+        self.runs_of_each(jobs, &RunQuery { limit: count, ..RunQuery::default() }).await
+    }
+
+    /// [`Self::runs`] for each job, in the order asked.
+    pub async fn runs_of_each(&self, jobs: &[JobId], query: &RunQuery) -> Result<Vec<Vec<Run>>> {
+        let want = Want::from(query);
         let runs = self.find_runs(jobs.iter().map(|job| (*job, want.clone())).collect()).await?;
         Ok(jobs.iter().map(|job| runs.get(job).cloned().unwrap_or_default()).collect())
     }

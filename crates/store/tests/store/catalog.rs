@@ -2,11 +2,25 @@
 
 use std::sync::Arc;
 
+use tickring_model::{Message, RunId};
 use tickring_store::*;
 
 use crate::fixture::*;
 
-contract!(every_node_sees_the_catalog_change);
+contract!(every_node_sees_the_catalog_change, a_repeated_request_is_sent_and_audited_once);
+
+async fn a_repeated_request_is_sent_and_audited_once(store: Fixture) {
+    let (peer, job) = (store.peer().await, store.new_job("report").await);
+    let run = |slot| Message::Run { id: RunId { job, at: START, slot }, trigger: None, params: None, by: "ann".into() };
+    let entry = || AuditEntry { at: START, ..AuditEntry::new("run job", "asked", "report") };
+    let (one, other) =
+        tokio::join!(store.request(run(1), Some(u64::MAX), entry()), peer.request(run(2), Some(u64::MAX), entry()));
+    assert_eq!(one.as_ref().unwrap(), &other.unwrap());
+    assert_eq!(store.request(run(3), None, entry()).await.unwrap(), run(3));
+    assert_eq!(peer.unread_mail(job).await.unwrap(), [run(3), one.unwrap()]);
+    let query = AuditQuery { namespaces: Some(vec!["asked".into()]), limit: 10, ..AuditQuery::default() };
+    assert_eq!(peer.audit(&query).await.unwrap().len(), 2);
+}
 
 async fn every_node_sees_the_catalog_change(store: Fixture) {
     let (peer, author) = (store.peer().await, &store.author);
