@@ -1,0 +1,6 @@
+mod commands;
+mod connections;
+mod http;
+mod node;
+mod queues;
+mod tls;
