@@ -37,6 +37,10 @@ impl GroupSet {
         self.0[group.index() / 64] |= 1 << (group.0 % 64);
     }
 
+    pub fn add_all(&mut self, other: &GroupSet) {
+        self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word |= other);
+    }
+
     pub fn contains(&self, group: Group) -> bool {
         self.0[group.index() / 64] >> (group.0 % 64) & 1 == 1
     }

@@ -26,6 +26,15 @@ pub struct Membership {
     pub switches: BTreeMap<String, String>,
 }
 
+/// Whether a datacenter's switch says on, or `None` if it says neither on nor off.
+pub fn parse_switch(value: &str) -> Option<bool> {
+    match value.trim().to_ascii_lowercase().as_str() {
+        "on" => Some(true),
+        "off" => Some(false),
+        _ => None,
+    }
+}
+
 /// The value of a claim in Redis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ClaimToken {
@@ -71,6 +80,8 @@ pub struct NodeStatus {
     pub datacenter: String,
     pub sight: Sight,
     pub firing: bool,
+    /// Whether it asks for a share of the groups.
+    pub in_ring: bool,
     /// It is up, takes its share of the ring, and has taken every group that it can.
     pub ready: bool,
     /// Empty when all is well.

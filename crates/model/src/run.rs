@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Incarnation, JobId, Ms, Params, RunId, WorkerSession};
+use crate::{AttemptId, Incarnation, JobId, Ms, Params, RunId, WorkerSession};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -40,6 +40,60 @@ impl Run {
     /// The earliest instant that this entry accounts for. The latest is `id.at`.
     pub fn first_instant(&self) -> Ms {
         self.detail.as_ref().and_then(|detail| detail.missed).map_or(self.id.at, |missed| missed.first)
+    }
+
+    /// The attempts that are under way, and who holds each.
+    pub fn running(&self) -> impl Iterator<Item = (AttemptId, &Holder)> {
+        self.parts.iter().zip(0..).filter_map(|(it, part)| match &it.phase {
+            Phase::Running { number, holder, .. } => Some((AttemptId { run: self.id, part, number: *number }, holder)),
+            _ => None,
+        })
+    }
+
+    /// `None` if the attempt is not under way.
+    pub fn holder(&self, id: AttemptId) -> Option<&Holder> {
+        match &self.parts.get(id.part as usize)?.phase {
+            Phase::Running { number, holder, .. } if *number == id.number => Some(holder),
+            _ => None,
+        }
+    }
+
+    /// The worst of its parts' states, once they have all ended.
+    pub fn outcome(&self) -> Option<RunState> {
+        use RunState::*;
+        const BEST_FIRST: [RunState; 7] = [Succeeded, Skipped, Missed, Cancelled, Unknown, TimedOut, Failed];
+        let badness = |part: &Part| match part.phase {
+            Phase::Ended(state) => BEST_FIRST.iter().position(|known| *known == state),
+            _ => None,
+        };
+        // From the end, where the open parts of a split run usually are.
+        self.parts
+            .iter()
+            .rev()
+            .try_fold(0, |worst, part| Some(badness(part)?.max(worst)))
+            .map(|worst| BEST_FIRST[worst])
+    }
+
+    /// Its reason or, failing that, what its last unsuccessful attempt said. Empty for a plain success.
+    pub fn explanation(&self) -> String {
+        let missed = self.detail.as_ref().and_then(|detail| detail.missed).filter(|missed| missed.count > 1);
+        let unsuccessful = self.parts.iter().find(|part| part.phase != Phase::Ended(RunState::Succeeded));
+        match (self.reason(), unsuccessful) {
+            ("", Some(Part { attempts, worker, phase })) => match (attempts.last().map(|last| &last.outcome), worker) {
+                (Some(Outcome { status: Some(status), reply, .. }), _) if reply.is_empty() => {
+                    format!("status {status}")
+                }
+                (Some(Outcome { status: Some(status), reply, .. }), _) => format!("status {status}: {}", reply.trim()),
+                (Some(outcome), _) => outcome.reply.trim().to_owned(),
+                (None, Some(worker)) if *phase == Phase::Ended(RunState::Missed) => {
+                    format!("worker {worker} was offline")
+                }
+                (None, _) => String::new(),
+            },
+            (reason, _) => {
+                missed.map_or_else(|| reason.to_owned(), |missed| format!("{} fires: {reason}", missed.count))
+            }
+        }
     }
 
     /// Of two records of one run, the one with the greater rank is the truth: a state only advances.
@@ -123,6 +177,8 @@ pub struct Detail {
     /// The run was told to stop, and ends as cancelled when its attempts have.
     pub cancelled: bool,
     pub progress: Option<Progress>,
+    /// When it first had to wait for its turn or its pool.
+    pub waiting_since: Option<Ms>,
 }
 
 /// The request that a run descends from, which keeps a rerun's dependents apart from the first run's.
@@ -160,6 +216,18 @@ pub struct Part {
     pub attempts: Vec<Attempt>,
     /// The worker that a broadcast gave this part to.
     pub worker: Option<Arc<str>>,
+}
+
+impl Part {
+    /// How a waiting part would end if it got no further attempt. `None` if none has been spent.
+    pub fn last_result(&self) -> Option<RunState> {
+        let Phase::Waiting { number, .. } = self.phase else { return None };
+        self.attempts.iter().rfind(|attempt| attempt.number < number).map(|attempt| match attempt.outcome.verdict {
+            Verdict::TimedOut => RunState::TimedOut,
+            Verdict::InDoubt => RunState::Unknown,
+            _ => RunState::Failed,
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

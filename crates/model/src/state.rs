@@ -18,6 +18,8 @@ pub struct JobState {
     pub up_to_date: bool,
     /// Those under way, and the last few that ended.
     pub backfills: Vec<Backfill>,
+    /// By trigger key, the last instant fired after a span was closed and before the owner heard of it.
+    pub overruns: Vec<(u32, Ms)>,
 }
 
 /// Replaces a span's `origin` and `last`, after a misfire policy has moved them.

@@ -1,0 +1,159 @@
+//! Gathers what has changed into batches, each as soon as the last is done, and acts on their commits.
+
+use std::collections::VecDeque;
+use std::mem::take;
+
+use tickring_model::*;
+
+use crate::context::News;
+use crate::ownership::Hold;
+use crate::shard::Flush;
+use crate::{Effect, Engine};
+
+/// Results that nothing waits for are gathered this long, because each transaction has a fixed cost.
+const RESULTS_EVERY: Ms = 20;
+const SPOOL_EVERY: Ms = 200;
+
+#[derive(Default)]
+pub struct Journal {
+    pub committed: u64,
+    /// The last batch that is committed or spooled.
+    accepted: u64,
+    last_written: Option<Ms>,
+    /// A batch was committed in this very step. Only then are groups released, since a release that cannot be
+    /// committed leaves them unfired until it can.
+    database_just_answered: bool,
+    cursors_due: bool,
+    last_words: Vec<GroupWrite>,
+    deliveries: VecDeque<Delivery>,
+}
+
+struct Delivery {
+    ticket: u64,
+    seq: u64,
+    /// The owned groups that its messages were applied to.
+    groups: Vec<Group>,
+    fenced: bool,
+}
+
+impl Journal {
+    pub fn is_spooling(&self) -> bool {
+        self.accepted > self.committed
+    }
+
+    pub fn add_last_words(&mut self, write: GroupWrite) {
+        self.deliveries.iter_mut().for_each(|delivery| delivery.fenced |= delivery.groups.contains(&write.group));
+        self.last_words.push(write);
+    }
+}
+
+impl Engine {
+    pub(crate) fn reported(&mut self, report: Report) {
+        let cx = &mut self.cx;
+        cx.in_flight.remove(&report.id);
+        match &mut self.slots[report.id.run.job.group().index()].hold {
+            Hold::Owned(shard) => shard.own_report(report, cx),
+            _ => cx.post(Message::Report(report)),
+        }
+    }
+
+    pub(crate) fn deliver(&mut self, ticket: u64, messages: Vec<Message>) {
+        let cx = &mut self.cx;
+        let mut groups = Vec::new();
+        for message in messages {
+            let group = message.job().group();
+            match &mut self.slots[group.index()].hold {
+                Hold::Owned(shard) => {
+                    shard.receive(message, cx);
+                    groups.push(group);
+                }
+                _ => cx.mail.push(message),
+            }
+        }
+        groups.dedup();
+        cx.announce(News::Awaited);
+        self.journal.deliveries.push_back(Delivery { ticket, seq: cx.next_seq, groups, fenced: false });
+    }
+
+    pub(crate) fn move_cursors(&mut self) {
+        if self.shards().any(|shard| shard.is_cursor_stale()) {
+            self.journal.cursors_due = true;
+            self.cx.announce(News::Results);
+        }
+    }
+
+    /// Whether everything has been written, to the database or to the spool.
+    pub(crate) fn is_flushed(&self) -> bool {
+        self.cx.news == News::None && self.journal.accepted + 1 == self.cx.next_seq
+    }
+
+    /// The monotonic time at which the next batch is due.
+    pub(crate) fn next_write(&self) -> Ms {
+        let journal = &self.journal;
+        let gap = match self.cx.news {
+            _ if journal.accepted + 1 < self.cx.next_seq => return Ms::MAX,
+            News::None => return Ms::MAX,
+            _ if journal.is_spooling() => SPOOL_EVERY,
+            News::Results => RESULTS_EVERY,
+            News::Awaited => 0,
+        };
+        journal.last_written.map_or(self.cx.now.mono, |written| written + gap)
+    }
+
+    pub(crate) fn write_journal(&mut self) {
+        let may_release = take(&mut self.journal.database_just_answered) && !self.journal.is_spooling();
+        if self.cx.now.mono < self.next_write() {
+            return;
+        }
+        let horizon = self.horizon();
+        let (cx, journal) = (&mut self.cx, &mut self.journal);
+        let flush = if take(&mut journal.cursors_due) { Flush::WithCursor { horizon } } else { Flush::Changes };
+        let mut groups = take(&mut journal.last_words);
+        for slot in &mut self.slots {
+            if slot.release && may_release {
+                groups.extend(slot.take_shard(cx.next_seq).map(|shard| shard.release(horizon, cx)));
+            } else if let Hold::Owned(shard) = &mut slot.hold {
+                groups.extend(shard.flush(flush, cx));
+            }
+        }
+        groups.sort_by_key(|write| write.group);
+        let batch = Batch { writer: cx.me, seq: cx.next_seq, groups, mail: take(&mut cx.mail) };
+        cx.effects.push(Effect::Commit(batch));
+        cx.next_seq += 1;
+        cx.news = News::None;
+        journal.last_written = Some(cx.now.mono);
+    }
+
+    pub(crate) fn spooled(&mut self, seq: u64) {
+        self.journal.accepted = self.journal.accepted.max(seq);
+    }
+
+    pub(crate) fn committed(&mut self, Committed { seq, fenced, mailed }: Committed) {
+        self.spooled(seq);
+        self.journal.committed = seq;
+        self.journal.database_just_answered = true;
+        // No group is taken again before its last words are committed, so this is about the present shard.
+        fenced.iter().for_each(|group| self.lose(*group));
+        for slot in &mut self.slots {
+            if matches!(slot.hold, Hold::Leaving { seq: last } if last <= seq) {
+                slot.hold = Hold::Free;
+                slot.set_row(None);
+                self.poll.soon();
+            }
+        }
+        while let Some(delivery) = self.journal.deliveries.pop_front_if(|delivery| delivery.seq <= seq) {
+            let durable = !delivery.fenced && !delivery.groups.iter().any(|group| fenced.contains(group));
+            self.cx.effects.push(Effect::Delivered { ticket: delivery.ticket, durable });
+        }
+        while let Some(deferred) = self.cx.deferred.pop_front_if(|deferred| deferred.seq <= seq) {
+            self.with_shard(deferred.id.run.job.group(), |shard, cx| shard.send_agreed(deferred, cx));
+        }
+
+        let (here, elsewhere): (Vec<_>, Vec<_>) =
+            mailed.into_iter().partition(|group| self.slots[group.index()].shard().is_some());
+        here.into_iter().for_each(|group| self.with_shard(group, |shard, _| shard.expect_mail()));
+        if !elsewhere.is_empty() {
+            self.cx.effects.push(Effect::Nudge(elsewhere));
+        }
+    }
+}

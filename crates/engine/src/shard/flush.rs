@@ -1,0 +1,153 @@
+//! A group's part of a batch, its cursor, and giving the group up.
+
+use std::mem::take;
+
+use tickring_model::*;
+
+use super::Shard;
+use crate::context::Context;
+
+/// A plain run is written as open only once it is this old. Until then it holds the cursor back instead, so that the
+/// usual quick call is written once.
+const RECORD_AFTER: Ms = 1_000;
+/// The clock has come back, rather than been adjusted, if it is this far behind.
+const CAME_BACK_MIN: Ms = 5_000;
+
+#[derive(Clone, Copy)]
+pub enum Flush {
+    Changes,
+    /// Every fire due up to `horizon` has been made, apart from those of parked spans.
+    WithCursor {
+        horizon: Ms,
+    },
+}
+
+impl Shard {
+    pub fn is_cursor_stale(&self) -> bool {
+        self.cursor_stale
+    }
+
+    pub fn note_leap(&mut self, from: Ms, to: Ms) {
+        self.cursor.leap = Some((from, to));
+    }
+
+    /// The clock leapt forward, and has returned to time that was skipped. Releasing the group puts its cursor back.
+    pub fn clock_came_back(&self, now: Ms) -> bool {
+        let skipped = self.cursor.leap.is_some_and(|(_, to)| now + CAME_BACK_MIN < to);
+        skipped && now + CAME_BACK_MIN < self.cursor.at.max(self.fired_through)
+    }
+
+    pub fn flush(&mut self, flush: Flush, cx: &mut Context) -> Option<GroupWrite> {
+        let cursor = match flush {
+            Flush::WithCursor { horizon } if self.cursor_stale => Some(self.move_cursor(horizon, false, cx)),
+            _ => None,
+        };
+        (cursor.is_some() || self.unwritten.any).then(|| GroupWrite { cursor, ..self.changes() })
+    }
+
+    /// Stops here. Calls in flight stay open under this node, which will mail their outcomes.
+    pub fn release(mut self, horizon: Ms, cx: &mut Context) -> GroupWrite {
+        for id in self.stop(cx) {
+            let Some(open) = self.runs.get_mut(&id.run) else { continue };
+            let phase = &mut open.run.parts[id.part as usize].phase;
+            if let Phase::Running { number, since, holder: Holder::Node(_), .. } = *phase {
+                *phase = Phase::Waiting { number, since, not_before: 0 };
+            }
+        }
+        let came_back = self.cursor.leap.filter(|_| self.clock_came_back(cx.now.wall));
+        let mut cursor = self.move_cursor(horizon, true, cx);
+        if let Some((from, _)) = came_back {
+            (cursor.at, cursor.leap) = (from.max(cx.now.wall).min(cursor.at), None);
+        }
+        GroupWrite { cursor: Some(cursor), release: true, ..self.changes() }
+    }
+
+    /// The group has another owner, so the store accepts nothing from this node but runs that have ended.
+    pub fn abandon(mut self, cx: &mut Context) -> GroupWrite {
+        self.stop(cx);
+        GroupWrite { ended: self.unwritten.ended, ..GroupWrite::new(self.group, self.epoch) }
+    }
+
+    /// Gives the attempts that were waiting for a commit, and now will not leave from here.
+    fn stop(&mut self, cx: &mut Context) -> Vec<AttemptId> {
+        for (id, entry) in &self.jobs {
+            entry.job.retired.set();
+            cx.move_review(*id, entry.rare.as_ref().and_then(|rare| rare.review_at), None);
+        }
+        self.runs.values_mut().for_each(|open| open.let_go(cx));
+        let mut unsent = Vec::new();
+        cx.deferred.retain(|deferred| {
+            let ours = deferred.id.run.job.group() == self.group;
+            if ours && !deferred.again {
+                cx.in_flight.remove(&deferred.id);
+                unsent.push(deferred.id);
+            }
+            !ours
+        });
+        unsent
+    }
+
+    fn move_cursor(&mut self, mut horizon: Ms, record_all: bool, cx: &Context) -> Cursor {
+        self.forget_old_claims(cx.now.mono);
+        // A span that is or was behind has made runs that are due before the cursor.
+        let record_all = record_all || !self.parked.is_empty() || !self.cursor.behind.is_empty();
+        let mut holding = false;
+        for (id, open) in self.runs.iter_mut().filter(|(_, open)| !open.recorded && !open.dirty) {
+            if record_all || cx.now.mono - open.created >= RECORD_AFTER {
+                open.dirty = true;
+                self.unwritten.changed.push(*id);
+            } else {
+                (horizon, holding) = (horizon.min(open.run.due - 1), true);
+            }
+        }
+        while let Some((version, _)) = self.unwritten_versions.pop_front_if(|(_, applied)| *applied <= horizon) {
+            self.cursor.version = version;
+        }
+        self.cursor.at = self.cursor.at.max(horizon);
+        let parked = self.parked.iter().filter_map(|id| self.jobs.get(id));
+        let behind = parked.flat_map(|entry| {
+            let spans = entry.job.spans.iter().zip(&entry.arms).filter(|(_, arm)| arm.parked);
+            spans.map(|(span, arm)| Behind {
+                job: entry.job.id,
+                key: span.rule.key,
+                version: span.version,
+                after: arm.done,
+            })
+        });
+        self.cursor.behind = behind.collect();
+        self.cursor_stale = holding || !self.unwritten_versions.is_empty() || self.cursor.at < self.fired_through;
+        self.cursor.clone()
+    }
+
+    fn changes(&mut self) -> GroupWrite {
+        let unwritten = take(&mut self.unwritten);
+        let mut changed = Vec::new();
+        for id in unwritten.changed {
+            if let Some(open) = self.runs.get_mut(&id).filter(|open| open.dirty) {
+                (open.dirty, open.recorded) = (false, true);
+                changed.push(open.run.clone());
+            }
+        }
+        let steps = changed.len() + unwritten.closed.len();
+        let open = (steps > 0).then(|| {
+            self.logged += steps;
+            if !self.runs.is_empty() && self.logged <= 3 * self.runs.len() + 16 {
+                return OpenRuns { snapshot: false, changed, closed: unwritten.closed };
+            }
+            let changed: Vec<_> =
+                self.runs.values().filter(|open| open.recorded).map(|open| open.run.clone()).collect();
+            self.logged = changed.len();
+            OpenRuns { snapshot: true, changed, closed: Vec::new() }
+        });
+        let state_of = |job| self.jobs.get(&job)?.state().filter(|state| **state != JobState::default()).cloned();
+        GroupWrite {
+            ended: unwritten.ended,
+            open,
+            states: unwritten.states.into_iter().map(|job| (job, state_of(job))).collect(),
+            letters: unwritten.letters,
+            pool_joins: unwritten.pool_joins,
+            pool_leaves: unwritten.pool_leaves,
+            ..GroupWrite::new(self.group, self.epoch)
+        }
+    }
+}
