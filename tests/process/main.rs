@@ -3,3 +3,4 @@
 pub mod harness;
 
 mod crate_edges;
+mod offline;

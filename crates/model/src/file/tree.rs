@@ -155,15 +155,20 @@ pub fn parse(text: &str) -> Result<Vec<Node<'_>>, Fault> {
     Ok(documents)
 }
 
+/// The parser's words, after the likely cause where that is one that they do not name.
 fn syntax_fault(text: &str, error: &ScanError) -> Fault {
-    let line = error.marker().line() as u32;
-    match text.chars().nth(error.marker().index()) {
+    let line = error.marker().line();
+    let nearby = || text.lines().take(line).skip(line.saturating_sub(2));
+    let cause = match text.chars().nth(error.marker().index()) {
         // Nearly always a cron expression.
-        Some(first @ ('*' | '@')) => {
-            Fault::new(line, format!("a value that starts with {first} must be in quotes ({})", error.info()))
+        Some(first @ ('*' | '@')) => format!("a value that starts with {first} must be in quotes"),
+        _ if nearby().any(|line| line.contains(['\u{a0}', '\u{3000}', '：'])) => {
+            "a no-break or full-width space or colon, here or just above, may need to be a plain one".into()
         }
-        _ => Fault::new(line, error.info()),
-    }
+        _ if nearby().any(|line| line.trim_start().starts_with("//")) => "a comment starts with #, not //".into(),
+        _ => return Fault::new(line as u32, error.info()),
+    };
+    Fault::new(line as u32, format!("{cause} ({})", error.info()))
 }
 
 /// Makes entries of alternate keys and values, and takes in the maps that `<<` names.

@@ -42,8 +42,8 @@ impl Reader<'_> {
 
     fn whole_number<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         let Some(text) = self.text() else { return self.deserialize_any(visitor) };
-        let number =
-            text.trim().parse().map_err(|_| Fault::new(0, format!("{} is not a whole number", quoted(text))))?;
+        let digits = text.trim().strip_suffix(".0").unwrap_or(text.trim());
+        let number = digits.parse().map_err(|_| Fault::new(0, format!("{} is not a whole number", quoted(text))))?;
         visitor.visit_i64::<Fault>(number).map_err(|_| Fault::new(0, format!("{number} is out of range")))
     }
 }

@@ -87,6 +87,7 @@ fn an_error_names_file_line_and_cause() {
         r#"f:2: job "a": name: a duplicate of the job at f:1"#,
     );
     check_rejected("name: a\ncron: */5 * * * *", "f:2: a value that starts with * must be in quotes");
+    check_rejected("name:\u{a0}a\nhandler: h", "f:2: a no-break or full-width space");
     check_rejected("# nothing\n", "f: the file is empty");
 
     let first = r#"{"name": "a", "handler": "h"}"#;

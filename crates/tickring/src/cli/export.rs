@@ -40,18 +40,19 @@ impl Export {
         };
         let (namespace, set) = (session.namespace(), self.set.unwrap_or_default());
         let request = ExportRequest { namespace, selector: self.selector, set, page_token: String::new() };
-        let ExportResponse { mut jobs, calendars, pools, alerts, mut next_page_token } =
+        let ExportResponse { mut jobs, calendars, pools, alerts, mut next_page_token, mut warnings } =
             session.client.export(request.clone()).await?;
         let written = ProgressBar::hidden();
         let stdout = BufWriter::new(written.wrap_write(io::stdout()));
         let mut exporter = Exporter::new(stdout, format, &Resources { calendars, pools, alerts })?;
         loop {
+            output::warn(&warnings);
             jobs.iter().try_for_each(|job| exporter.add(job))?;
             if next_page_token.is_empty() {
                 break;
             }
             let request = ExportRequest { page_token: next_page_token, ..request.clone() };
-            ExportResponse { jobs, next_page_token, .. } = session.client.export(request).await?;
+            ExportResponse { jobs, next_page_token, warnings, .. } = session.client.export(request).await?;
         }
         exporter.finish()?;
         if format != Format::JsonLines && written.position() > FILE_BYTES_MAX {
