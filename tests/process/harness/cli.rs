@@ -4,12 +4,31 @@ use std::process::Command;
 
 use serde_json::Value;
 
-/// The binary, working in `home`, with none of the tester's own settings.
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
 pub fn tickring(home: &Path) -> Command {
-    let mut command = Command::new(std::env::var_os("CARGO_BIN_EXE_tickring").expect("cargo runs the tests"));
+    isolated(Path::new(env!("CARGO_BIN_EXE_tickring")), home)
+}
+
+/// A program working in `home`, with none of the tester's own settings.
+pub fn isolated(program: &Path, home: &Path) -> Command {
+    let mut command = Command::new(program);
     command.current_dir(home).env_clear().env("HOME", home).env("RUST_BACKTRACE", "1");
     command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command
+}
+
+/// A program on the `PATH` or in the repository, working in the repository's root. `scripts/test` installs them.
+pub fn tool(program: &str, arguments: &str) -> Command {
+    let cache = std::env::home_dir().unwrap_or_default().join(".cache/tickring/bin");
+    let mut command = Command::new(tickring_testkit::find_program(program, &[ROOT.into(), cache], program));
+    command.current_dir(ROOT).args(arguments.split_whitespace());
+    command
+}
+
+/// A file of the repository.
+pub fn read(path: &str) -> String {
+    std::fs::read_to_string(Path::new(ROOT).join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
 }
 
 /// A command that has ended.

@@ -86,11 +86,16 @@ impl Cluster {
         });
     }
 
-    /// Silently cuts a node off from the servers and from its peers, both ways. It still reaches targets.
-    pub fn isolate(&self, index: usize) {
-        let Links { database, etcd, redis, inbound } = &self.links[index];
-        [database, etcd, redis, inbound].into_iter().for_each(Proxy::freeze);
-        self.links.iter().for_each(|links| links.inbound.freeze_from(self.nodes[index].process.pid()));
+    /// Silently cuts these nodes off from the servers and the other nodes, both ways. They still reach targets.
+    pub fn isolate(&self, side: &[usize]) {
+        for &inside in side {
+            let Links { database, etcd, redis, inbound } = &self.links[inside];
+            [database, etcd, redis].into_iter().for_each(Proxy::freeze);
+            for outside in (0..self.nodes.len()).filter(|index| !side.contains(index)) {
+                inbound.freeze_from(self.nodes[outside].process.pid());
+                self.links[outside].inbound.freeze_from(self.nodes[inside].process.pid());
+            }
+        }
     }
 
     /// SIGKILL. Its peers' connections are then refused, as they would be with no proxy in between.

@@ -100,6 +100,14 @@ impl Load {
         }
     }
 
+    /// Asserts that nothing fires for the next rounds.
+    #[track_caller]
+    pub fn check_silent(&self) {
+        let since = next_second();
+        let_a_round_pass();
+        self.sink.look(|fires| assert!(fires.iter().all(|it| it.scheduled_ms < since), "{:#?}", fires.last()));
+    }
+
     /// Asserts that none was early, and that a repeat has the same key. Returns the sends of each repeated fire.
     #[track_caller]
     pub fn repeats(&self) -> Vec<Vec<Fire>> {
@@ -125,6 +133,12 @@ impl Load {
     fn instants(&self, last: i64) -> impl Iterator<Item = i64> + use<> {
         (self.first..=last).step_by(SECOND as usize)
     }
+}
+
+/// Waits until a whole second has fallen due, and has had a second more in which to fire.
+pub fn let_a_round_pass() {
+    let until = next_second() + SECOND;
+    wait_until("time to pass", || now_ms() > until);
 }
 
 fn is_ours(fire: &Fire) -> bool {

@@ -6,9 +6,9 @@ mod cluster;
 mod load;
 mod node;
 
-pub use cli::{Ran, run, tickring};
+pub use cli::{Ran, isolated, read, run, tickring, tool};
 pub use cluster::{Cluster, Links};
-pub use load::Load;
+pub use load::{Load, let_a_round_pass};
 pub use node::{Node, TOKEN};
 pub use tickring_testkit::{Answer, Fire, Sink, now_ms, wait_for, wait_until};
 

@@ -4,7 +4,7 @@ use std::process::Command;
 use serde_json::Value;
 use tickring_testkit::{Server, free_port, http};
 
-use super::{Ran, run, tickring, wait_for};
+use super::{Ran, run, tickring, wait_for, wait_until};
 
 /// Every node's first admin token.
 pub const TOKEN: &str = "test-0123456789abcdef0123456789abcdef";
@@ -136,6 +136,20 @@ impl Node {
     /// Its own row of `tickring nodes`, or null.
     pub fn status(&self) -> Value {
         self.nodes().into_iter().find(|row| row["name"] == *self.name).unwrap_or_default()
+    }
+
+    /// Waits until its row of `tickring nodes` gives a reason with these words.
+    #[track_caller]
+    pub fn wait_reason(&self, words: &str) {
+        wait_until(&format!("{} to say {words:?}", self.name), || {
+            self.status()["reason"].as_str().is_some_and(|reason| reason.contains(words))
+        });
+    }
+
+    /// Waits until it has no fault to report.
+    #[track_caller]
+    pub fn wait_well(&self) {
+        wait_until(&format!("{} to be well", self.name), || self.status()["reason"] == "");
     }
 
     /// A request with the admin token. Returns the status and the body.
