@@ -191,10 +191,15 @@ pub enum Effect {
 /// Something began or ceased to be wrong with this node.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HealthChange {
-    /// `database`, `etcd`, `redis`, `network`, `clock`, `probes`, `spool`, `switch`, `lateness` or `firing`.
+    /// One of [`HealthChange::SUBJECTS`].
     pub subject: &'static str,
     pub healthy: bool,
     pub text: String,
+}
+
+impl HealthChange {
+    pub const SUBJECTS: [&str; 10] =
+        ["network", "database", "etcd", "redis", "clock", "probes", "spool", "switch", "lateness", "firing"];
 }
 
 #[derive(Clone, Debug)]

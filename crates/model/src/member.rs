@@ -95,3 +95,25 @@ pub struct NodeStatus {
     /// How late the oldest fire that has not been started is.
     pub lateness: Ms,
 }
+
+impl NodeStatus {
+    /// For a node that has said nothing.
+    pub fn silent(incarnation: Incarnation, name: &str, address: &str, datacenter: &str, reason: &str) -> Self {
+        Self {
+            name: name.into(),
+            incarnation,
+            address: address.into(),
+            datacenter: datacenter.into(),
+            sight: Sight::default(),
+            firing: false,
+            in_ring: false,
+            ready: false,
+            reason: reason.into(),
+            held: GroupSet::default(),
+            wanted: GroupSet::default(),
+            jobs: 0,
+            open_runs: 0,
+            lateness: 0,
+        }
+    }
+}
