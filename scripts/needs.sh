@@ -17,7 +17,8 @@ needs_package() { have "$1" || have "${3:-$1}" || missing_packages+=("$2"); }
 needs_conda() { have "$1" || missing_conda+=("$1 $2 $3"); }
 
 # needs_python PROGRAM REQUIREMENT: always the named version, so that everyone gets the same findings.
-needs_python() { [ -e "$CACHE/python/has-$2" ] || missing_python+=("$1 $2"); }
+# A library has "" for its program.
+needs_python() { [ -e "$CACHE/python/has-$2" ] || missing_python+=("$2 $1"); }
 
 needs_servers() {
   needs_package etcd etcd-server
@@ -25,6 +26,26 @@ needs_servers() {
   needs_package redis-server redis-server
   needs_package initdb postgresql '/usr/lib/postgresql/*/bin/initdb'
   needs_package pkill procps
+}
+
+# The gRPC and Dubbo servers that targets are tested against. It installs them at once, since Maven must come first.
+install_rpc_servers() {
+  local pom jars
+  needs_package python3 python3
+  needs_package javac default-jdk-headless
+  needs_package mvn maven
+  needs_package /usr/share/java/zookeeper.jar libzookeeper-java
+  needs_python "" grpcio==1.85.1
+  needs_python "" grpcio-reflection==1.85.1
+  install_needs
+  for pom in crates/targets/tests/servers/dubbo/*.xml; do
+    jars=$CACHE/$(basename "$pom" .xml)
+    cmp -s "$pom" "$jars/pom.xml" && continue
+    rm -rf "$jars"
+    mvn --quiet --batch-mode --file "$pom" -DoutputDirectory="$jars" \
+      org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+    cp "$pom" "$jars/pom.xml"
+  done
 }
 
 needs_compiler() {
@@ -51,11 +72,11 @@ install_needs() {
   local need program package folder
   [ ${#missing_packages[@]} = 0 ] || install_packages "${missing_packages[@]}"
   for need in ${missing_python[@]+"${missing_python[@]}"}; do
-    read -r program package <<<"$need"
+    read -r package program <<<"$need"
     [ -x "$CACHE/python/bin/pip" ] || python3 -m venv "$CACHE/python" 2>/dev/null ||
       { install_packages python3-venv && python3 -m venv "$CACHE/python"; }
     "$CACHE/python/bin/pip" install --quiet --disable-pip-version-check "$package"
-    ln -sf "$CACHE/python/bin/$program" "$CACHE/bin/"
+    [ -z "$program" ] || ln -sf "$CACHE/python/bin/$program" "$CACHE/bin/"
     touch "$CACHE/python/has-$package"
   done
   for need in ${missing_conda[@]+"${missing_conda[@]}"}; do

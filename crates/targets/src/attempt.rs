@@ -32,7 +32,7 @@ pub(crate) enum Fallback {
     /// An index into the target's addresses.
     Listed(usize),
     /// From a registry, so never searched for placeholders.
-    #[expect(dead_code)]
+    #[cfg_attr(not(feature = "dubbo"), expect(dead_code))]
     Discovered(Arc<str>),
 }
 

@@ -13,11 +13,13 @@ use parking_lot::Mutex;
 use tickring_model::{Address, AddressKind, AttemptId, Outcome};
 use tokio::sync::Notify;
 
+#[cfg(any(feature = "grpc", feature = "dubbo"))]
+pub(crate) use self::lane::call_timeout;
 use self::link::Pools;
 pub(crate) use self::link::{Call, Link, Seats};
 use self::state::State;
 use crate::attempt::{Attempt, not_taken};
-use crate::net::{Dialer, TlsIdentity};
+use crate::net::{Dialer, Refusal, Socket, TlsIdentity};
 use crate::route;
 use crate::targets::Shared;
 
@@ -92,6 +94,10 @@ impl Host {
         }
     }
 
+    pub async fn dial(&self) -> Result<Socket, Refusal> {
+        self.dialer.dial(&self.shared.settings.address_rules).await
+    }
+
     pub fn queued(&self) -> usize {
         self.state.lock().queued()
     }
@@ -109,7 +115,7 @@ impl Host {
         let starts_pacing = state.starts_pacing();
         drop(state);
         for _ in 0..new_lanes {
-            self.shared.runtime.spawn(link::open(self.clone()));
+            link::spawn(self.clone());
         }
         if starts_pacing {
             self.backlog.notify_one();

@@ -10,3 +10,11 @@ pub use fetch::FetchError;
 pub(crate) use fetch::fetch;
 pub(crate) use http1::Http1;
 pub(crate) use http2::{Http2, Http2Link};
+#[cfg(feature = "dubbo")]
+pub(crate) use request::value;
+#[cfg(any(feature = "grpc", feature = "dubbo"))]
+pub(crate) use {
+    http2::next_chunk,
+    reply::http_verdict,
+    request::{TICKRING, put_own, stamp},
+};

@@ -7,12 +7,18 @@ mod attempt;
 mod cancel;
 mod command;
 mod context;
+#[cfg(feature = "dubbo")]
+mod dubbo;
 mod fill;
+#[cfg(feature = "grpc")]
+mod grpc;
 mod host;
 mod http;
 mod net;
 mod reports;
 mod route;
+#[cfg(any(feature = "grpc", feature = "dubbo"))]
+mod rpc;
 mod secrets;
 mod settings;
 mod stamp;

@@ -26,6 +26,10 @@ pub(crate) struct Shared {
     pub budget: Arc<Budget>,
     pub cancels: Cancels,
     pub commands: LocalCommands,
+    #[cfg(feature = "grpc")]
+    pub descriptor_sets: crate::grpc::DescriptorSets,
+    #[cfg(feature = "dubbo")]
+    pub registries: crate::dubbo::Registries,
     reports: Reports,
     dropped: AtomicBool,
 }
@@ -40,6 +44,10 @@ impl Targets {
             budget: Arc::new(Budget::new(settings.connections_max)),
             cancels: Cancels::default(),
             commands: LocalCommands::new(settings.commands_max),
+            #[cfg(feature = "grpc")]
+            descriptor_sets: Default::default(),
+            #[cfg(feature = "dubbo")]
+            registries: Default::default(),
             dropped: AtomicBool::new(false),
             settings,
             context,
@@ -70,6 +78,18 @@ impl Targets {
         timeout: Duration,
     ) -> Result<http::Response<Bytes>, FetchError> {
         crate::http::fetch(&self.0.settings.address_rules, request, timeout).await
+    }
+
+    /// Whether a Dubbo registry, given as `zookeeper://HOST:PORT`, can be reached, or else why not.
+    ///
+    /// The first call opens the session that jobs share, and waits up to the connect timeout. Later ones return at once.
+    #[cfg(feature = "dubbo")]
+    pub async fn probe_registry(&self, registry: &str) -> Result<(), String> {
+        use tickring_model::{Address, AddressKind, Scheme};
+        match Address::parse(registry, AddressKind::Dubbo) {
+            Ok(address) if address.scheme != Scheme::Zookeeper => Err("a registry starts with zookeeper://".into()),
+            address => self.0.registries.probe(&self.0, &address?).await,
+        }
     }
 
     /// Open connections to targets.

@@ -1,12 +1,14 @@
 //! A task that takes attempts from its host's queue, one at a time, for as long as its link lasts.
 
 use std::future::poll_fn;
+use std::panic::AssertUnwindSafe;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::Poll;
 use std::time::Duration;
 
+use futures::FutureExt;
 use tickring_model::{Job, Ms, Outcome, Verdict};
 use tokio::time::Instant;
 
@@ -86,7 +88,11 @@ impl<L: Link> Lane<'_, L> {
     /// Gives the attempt back if another lane must take it.
     async fn carry(&mut self, mut attempt: Attempt, now: Instant) -> Option<Attempt> {
         let (mut secrets, mut started) = (Secrets::default(), None);
-        let outcome = match self.call(&mut attempt, &mut secrets, &mut started, now).await {
+        // Libraries decode what servers send. Should one panic, the attempt must still be reported.
+        let called = AssertUnwindSafe(self.call(&mut attempt, &mut secrets, &mut started, now)).catch_unwind().await;
+        let panicked =
+            |_| Ok(Outcome::new(Verdict::Failed, "Tickring failed while making the call: see the node's log"));
+        let outcome = match called.unwrap_or_else(panicked) {
             Ok(outcome) | Err(Stop::Ended(outcome)) => outcome,
             Err(Stop::Unsent(_)) if self.signal.cancelled.load(Ordering::Acquire) => cancelled(),
             Err(Stop::Unsent(_)) if attempt.bounces < BOUNCES_MAX => {
@@ -120,9 +126,14 @@ impl<L: Link> Lane<'_, L> {
         host.shared.clear_to_send(&attempt.dispatch)?;
         let limit = call_timeout(&attempt.dispatch.job);
         *started = Some(wall_clock());
-        alarm.set(Instant::now() + limit);
+        let deadline = Instant::now() + limit;
+        alarm.set(deadline);
         let late = || Outcome::new(Verdict::TimedOut, &format!("no answer in {limit:?}"));
-        watch(pin!(link.exchange(request)), signal, alarm, late).await
+        match watch(pin!(link.exchange(request)), signal, alarm, late).await {
+            // A server that was told the deadline may drop the call just before the alarm rings.
+            Err(Stop::Ended(Outcome { verdict: Verdict::InDoubt, .. })) if Instant::now() >= deadline => Ok(late()),
+            ended => ended,
+        }
     }
 }
 

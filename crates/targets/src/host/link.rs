@@ -81,29 +81,58 @@ impl<T: Seats> Pool<T> {
 #[derive(Default)]
 pub(crate) struct Pools {
     pub http2: Pool<Http2>,
+    #[cfg(feature = "grpc")]
+    pub grpc: Pool<crate::grpc::GrpcConnection>,
+    #[cfg(feature = "dubbo")]
+    pub dubbo: Pool<crate::dubbo::ClassicConnection>,
     /// What the last TLS handshake chose. Such connections are not shared, so they are opened side by side.
     speaks_http1: AtomicBool,
 }
 
-/// A lane's whole life.
-pub(super) async fn open(host: Arc<Host>) {
+/// Starts a lane. Stages are boxed, or thousands of lanes would each carry room for a TLS handshake all their lives.
+pub(super) fn spawn(host: Arc<Host>) {
+    let runtime = host.shared.runtime.clone();
     match host.address.scheme {
-        Scheme::Http | Scheme::Https => match connect(&host, open_http(&host)).await {
-            Some(HttpLink::One(link)) => lane::serve(&host, *link).await,
-            Some(HttpLink::Two(link)) => lane::serve(&host, link).await,
-            None => {}
-        },
-        scheme => {
-            let why = format!("this build of Tickring leaves out {scheme:?} targets");
-            host.change(|state| state.not_connected(crate::attempt::fatal(why).into()));
+        Scheme::Http | Scheme::Https => runtime.spawn(async move {
+            match connect(&host, Box::pin(open_http(&host))).await {
+                Some(HttpLink::One(link)) => Box::pin(lane::serve(&host, *link)).await,
+                Some(HttpLink::Two(link)) => Box::pin(lane::serve(&host, link)).await,
+                None => {}
+            }
+        }),
+        #[cfg(feature = "grpc")]
+        Scheme::Grpc | Scheme::Grpcs => {
+            runtime.spawn(async move { run(&host, Box::pin(crate::grpc::GrpcLink::open(&host))).await })
         }
+        #[cfg(feature = "dubbo")]
+        Scheme::Dubbo => {
+            runtime.spawn(async move { run(&host, Box::pin(crate::dubbo::ClassicLink::open(&host))).await })
+        }
+        #[cfg(feature = "dubbo")]
+        Scheme::Triple => {
+            runtime.spawn(async move { run(&host, Box::pin(crate::dubbo::TripleLink::open(&host))).await })
+        }
+        #[cfg(feature = "dubbo")]
+        Scheme::Zookeeper => {
+            runtime.spawn(async move { lane::serve(&host, crate::dubbo::RegistryLink::new(&host)).await })
+        }
+        #[cfg(not(all(feature = "grpc", feature = "dubbo")))]
+        _ => runtime.spawn(async move {
+            let why = format!("this build of Tickring leaves out {:?} targets", host.kind);
+            run::<Http1>(&host, async { Err(crate::attempt::fatal(why).into()) }).await
+        }),
+    };
+}
+
+async fn run<L: Link>(host: &Arc<Host>, opening: impl Future<Output = Result<L, Refusal>>) {
+    if let Some(link) = connect(host, opening).await {
+        lane::serve(host, link).await;
     }
 }
 
 async fn connect<L>(host: &Arc<Host>, opening: impl Future<Output = Result<L, Refusal>>) -> Option<L> {
     let limit = host.shared.settings.connect_timeout;
-    // Boxed, or each lane would carry room for a TLS handshake all its life.
-    let opened = timeout(limit, Box::pin(opening)).await.unwrap_or_else(|_| {
+    let opened = timeout(limit, opening).await.unwrap_or_else(|_| {
         Err(not_taken(format!("cannot connect to {}: no answer in {limit:?}", host.dialer.name())).into())
     });
     opened.map_err(|refusal| host.change(|state| state.not_connected(refusal))).ok()
@@ -117,7 +146,7 @@ enum HttpLink {
 async fn open_http(host: &Host) -> Result<HttpLink, Refusal> {
     let (settings, pools) = (&host.shared.settings, &host.pools);
     let dial = async || -> Result<Socket, Refusal> {
-        let socket = host.dialer.dial(&settings.address_rules).await?;
+        let socket = host.dial().await?;
         pools.speaks_http1.store(!socket.chose_http2(), Ordering::Relaxed);
         Ok(socket)
     };

@@ -1,6 +1,5 @@
 //! One request that belongs to no job: an alert or a probe.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -28,8 +27,7 @@ pub(crate) async fn fetch(
 ) -> Result<Response<Bytes>, FetchError> {
     let (mut head, body) = request.into_parts();
     let address = Address::parse(&head.uri.to_string(), AddressKind::Http).map_err(FetchError)?;
-    // Outside the targets' budget, so that an alert goes out when they have spent it.
-    let dialer = Dialer::new(&address, None, Arc::new(Budget::new(1)).share()).without_http2();
+    let dialer = Dialer::new(&address, None, Budget::apart()).without_http2();
     if let Some(url) = &address.url {
         head.uri = url[Position::BeforePath..].parse().map_err(|error| FetchError(format!("the URL: {error}")))?;
         if let Some(Ok(basic)) = basic_credentials(url).map(|credentials| value(format!("Basic {credentials}").into()))
@@ -43,10 +41,7 @@ pub(crate) async fn fetch(
     }
     let exchange = async {
         let opening = async { Http1::open(dialer.dial(rules).await?, &dialer, Duration::ZERO).await };
-        let mut link = opening.await.map_err(|refusal| match refusal {
-            Refusal::Failed(outcome) => outcome.reply.into(),
-            Refusal::NoRoom => "no connection is free".to_owned(),
-        })?;
+        let mut link = opening.await.map_err(Refusal::into_words)?;
         head.headers.entry(HOST).or_insert(link.host());
         match link.round_trip(Request::from_parts(head, Full::new(body))).await {
             Ok((head, reply)) => Ok(Response::from_parts(head, reply.kept.into())),

@@ -40,6 +40,12 @@ pub(crate) struct Http2 {
 }
 
 impl Http2 {
+    /// For a host that is known to speak it.
+    #[cfg(any(feature = "grpc", feature = "dubbo"))]
+    pub async fn dial(host: &crate::host::Host) -> Result<Arc<Self>, Refusal> {
+        Self::open(host.dial().await?, host.dialer.name()).await
+    }
+
     pub async fn open(socket: Socket, name: &str) -> Result<Arc<Self>, Refusal> {
         let Socket { stream, tenure, permit } = socket;
         let failed = |error: h2::Error| Refusal::cannot_connect(name, format!("HTTP/2 did not start: {error}"));

@@ -27,17 +27,20 @@ impl Reply {
 
     /// The status decides, even if the body then breaks off: the target has given its answer.
     pub fn outcome(&self, status: StatusCode, headers: &HeaderMap, is_async: bool) -> Outcome {
-        let verdict = match status {
-            StatusCode::ACCEPTED if is_async => Verdict::Accepted,
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Verdict::NotTaken,
-            _ if status.is_success() => Verdict::Succeeded,
-            _ => Verdict::Failed,
-        };
         Outcome {
             status: Some(status.as_u16().into()),
             retry_after: if status.is_success() { None } else { retry_after(headers) },
-            ..Outcome::new(verdict, &String::from_utf8_lossy(&self.kept))
+            ..Outcome::new(http_verdict(status, is_async), &String::from_utf8_lossy(&self.kept))
         }
+    }
+}
+
+pub(crate) fn http_verdict(status: StatusCode, is_async: bool) -> Verdict {
+    match status {
+        StatusCode::ACCEPTED if is_async => Verdict::Accepted,
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Verdict::NotTaken,
+        _ if status.is_success() => Verdict::Succeeded,
+        _ => Verdict::Failed,
     }
 }
 

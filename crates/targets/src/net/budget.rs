@@ -25,6 +25,11 @@ impl Budget {
         Self { limit, used: AtomicUsize::new(0) }
     }
 
+    /// For one connection that must be possible when the targets have spent theirs.
+    pub fn apart() -> Arc<Share> {
+        Arc::new(Self::new(1)).share()
+    }
+
     pub fn used(&self) -> usize {
         self.used.load(Relaxed)
     }

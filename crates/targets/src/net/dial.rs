@@ -72,6 +72,13 @@ impl From<Outcome> for Refusal {
 }
 
 impl Refusal {
+    pub fn into_words(self) -> String {
+        match self {
+            Self::Failed(outcome) => outcome.reply.into(),
+            Self::NoRoom => "no connection is free".to_owned(),
+        }
+    }
+
     pub fn cannot_connect(name: &str, why: impl Display) -> Self {
         not_taken(format!("cannot connect to {name}: {why}")).into()
     }

@@ -133,6 +133,7 @@ pub fn job(spec: Value) -> Arc<Job> {
     let (target, mut policy) = (Target::from_spec(&spec).unwrap(), (*blank.policy).clone());
     policy.timeout = spec.timeout.parse().ok().or(target.default_timeout());
     policy.zone = jiff::tz::TimeZone::get("Asia/Shanghai").unwrap();
+    policy.at_most_once = spec.delivery == "at_most_once";
     policy.params = Some(Arc::new(spec.params));
     Arc::new(Job { target, policy: Arc::new(policy), ..blank })
 }
