@@ -3,4 +3,5 @@
 pub mod harness;
 
 mod crate_edges;
+mod import;
 mod offline;

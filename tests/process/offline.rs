@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-fn offline(arguments: &[&str], input: &str) -> Ran {
+pub fn offline(arguments: &[&str], input: &str) -> Ran {
     run(tickring(tempfile::tempdir().unwrap().path()).args(arguments), input)
 }
 

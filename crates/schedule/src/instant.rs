@@ -76,7 +76,8 @@ pub(crate) fn parse_time_range(field: &'static str, text: &str) -> Result<(i64, 
     Ok((parse_time(field, start)? % DAY, parse_time(field, end)?))
 }
 
-pub(crate) fn format_time(time: i64) -> String {
+/// Milliseconds from midnight as `09:00`, with seconds and their fraction only if there are some.
+pub fn format_time(time: i64) -> String {
     let text = format!("{:02}:{:02}", time / HOUR, time % HOUR / MINUTE);
     match (time % MINUTE / SECOND, time % SECOND) {
         (0, 0) => text,

@@ -35,7 +35,7 @@ pub use clock::parse_zone;
 pub use cron::Dialect;
 pub use duration::{format_duration, parse_duration};
 pub use error::Error;
-pub use instant::{format_instant, parse_date, parse_instant};
+pub use instant::{format_instant, format_time, parse_date, parse_instant};
 pub use interval::EveryText;
 pub use jiff::tz::TimeZone;
 pub use nth_day::NthDayText;

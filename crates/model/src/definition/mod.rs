@@ -21,4 +21,4 @@ pub use outlook::{Outlook, TriggerOutlook, TriggerState};
 pub use resources::{AlertFormat, CalendarHash, ValidCalendar, validate_alert, validate_pool};
 pub use revise::{Apply, References, Write};
 pub use stored::{Heading, Pause, StoredJob, StoredSpan};
-pub use validate::{JOB_BYTES_MAX, Uses, ValidJob, trigger_key};
+pub use validate::{JOB_BYTES_MAX, TRIGGERS_MAX, Uses, ValidJob, trigger_key};

@@ -16,7 +16,7 @@ use crate::invalid::{Invalid, quoted, refuse};
 use crate::{Group, JobId, Target};
 
 pub const JOB_BYTES_MAX: usize = 256 << 10;
-const TRIGGERS_MAX: usize = 64;
+pub const TRIGGERS_MAX: usize = 64;
 
 /// A job that is good as far as can be told without the things that it names. It is small, so that millions fit.
 #[derive(Clone, Debug)]

@@ -39,12 +39,7 @@ pub fn read(
 ) -> Result<Resources> {
     let mut reader = Reader::new(namespace);
     for (path, file) in paths.iter().zip(0..) {
-        let input: Box<dyn Read> = if path == Path::new("-") {
-            Box::new(io::stdin())
-        } else {
-            Box::new(File::open(path).with_context(|| format!("cannot read {}", path.display()))?)
-        };
-        let input = BufReader::with_capacity(BUFFER_BYTES, progress.wrap_read(input));
+        let input = BufReader::with_capacity(BUFFER_BYTES, progress.wrap_read(open(path)?));
         let load_ics = |name: &str| read_ics(&path.parent().unwrap_or(path).join(name));
         reader.read(&path.to_string_lossy(), input, &load_ics, &mut |job| {
             let place = Place { file, line: job.line };
@@ -52,6 +47,14 @@ pub fn read(
         });
     }
     Ok(reader.finish()?)
+}
+
+/// `-` is standard input.
+pub fn open(path: &Path) -> Result<Box<dyn Read>> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(File::open(path).with_context(|| format!("cannot read {}", path.display()))?))
 }
 
 fn read_ics(path: &Path) -> io::Result<String> {

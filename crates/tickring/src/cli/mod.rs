@@ -7,6 +7,7 @@ mod check;
 mod cluster;
 mod export;
 mod files;
+mod import;
 mod jobs;
 mod manual;
 mod next;
@@ -41,6 +42,8 @@ enum Command {
     Apply(apply::Apply),
     /// Print the definitions as a job file
     Export(export::Export),
+    /// Print a crontab or Quartz's jobs as a job file, and report what differs
+    Import(import::Import),
     /// List jobs
     Jobs(jobs::List),
     /// Show a job, its coming times and its recent runs
@@ -114,6 +117,7 @@ impl Cli {
             Command::Check(check) => check.run(&options),
             Command::Apply(apply) => options.connected(apply, apply::Apply::run),
             Command::Export(export) => options.connected(export, export::Export::run),
+            Command::Import(import) => import.run(&options),
             Command::Jobs(list) => options.connected(list, jobs::List::run),
             Command::Show(show) => options.connected(show, jobs::Show::run),
             Command::Pause(pause) => options.connected(pause, pause::Pause::run),
