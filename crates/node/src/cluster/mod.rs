@@ -88,7 +88,7 @@ impl Cluster {
                 node.input(Input::Claimed { ticket, lost: cluster.claim(&node, &claims).await })
             }),
             Effect::Register(member) => {
-                spawn!(node, |node, cluster| { node.input(Input::Registered(cluster.register(&node, member).await)) })
+                spawn!(node, |node, cluster| node.input(Input::Registered(cluster.register(&node, member).await)))
             }
             Effect::List => {
                 spawn!(node, |node, cluster| node.input(Input::Listed(cluster.etcd.membership().await.ok())))

@@ -63,8 +63,7 @@ impl Apply {
                 session.print(&answer, || self.describe(&answer))
             }
             Err(Error::Refused { problems, .. }) if !problems.is_empty() => {
-                let lines: Vec<_> = problems.into_iter().map(|problem| self.place(problem, &places)).collect();
-                Err(anyhow!(lines.join("\n")))
+                Err(refusal(problems, &places, &self.files))
             }
             Err(error) => Err(error.into()),
         }
@@ -110,14 +109,6 @@ impl Apply {
         Ok(places)
     }
 
-    fn place(&self, problem: Problem, places: &[Place]) -> String {
-        let Problem { kind, index, name, field, message } = problem;
-        let place = index.filter(|_| kind == "job").and_then(|index| places.get(index as usize));
-        let place = place.map(|place| place.show(&self.files) + ": ").unwrap_or_default();
-        let subject = if name.is_empty() { String::new() } else { format!("{kind} {name:?}: ") };
-        format!("{place}{subject}{}", Invalid { field, message })
-    }
-
     fn describe(&self, answer: &ApplyResponse) -> Result<()> {
         let ApplyResponse { created, updated, unchanged, deleted, changes, .. } = answer;
         if self.dry_run || changes.len() <= LISTED_CHANGES_MAX {
@@ -138,4 +129,15 @@ impl Apply {
         let ending = if self.dry_run { " (a dry run: nothing was changed)" } else { "" };
         output::line(&format!("{created} created, {updated} updated, {unchanged} unchanged, {deleted} deleted{ending}"))
     }
+}
+
+/// The node's objections, each with its file and line.
+pub fn refusal(problems: Vec<Problem>, places: &[Place], files: &[PathBuf]) -> anyhow::Error {
+    let line = |Problem { kind, index, name, field, message }| {
+        let place = index.filter(|_| kind == "job").and_then(|index| places.get(index as usize));
+        let place = place.map(|place| place.show(files) + ": ").unwrap_or_default();
+        let subject = if name.is_empty() { String::new() } else { format!("{kind} {name:?}: ") };
+        format!("{place}{subject}{}", Invalid { field, message })
+    };
+    anyhow!(Vec::from_iter(problems.into_iter().map(line)).join("\n"))
 }

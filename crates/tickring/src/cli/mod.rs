@@ -15,6 +15,7 @@ pub mod output;
 mod pause;
 mod resources;
 mod runs;
+mod serve;
 mod session;
 
 use anyhow::Result;
@@ -34,6 +35,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a node: alone on SQLite, or as a member of a cluster
+    Serve(Box<serve::Serve>),
     /// Explain a cron expression and list its coming times, offline
     Next(next::Next),
     /// Check job files and list each job's coming times, offline
@@ -113,6 +116,7 @@ impl Cli {
     pub fn run(self) -> Result<()> {
         let options = self.options;
         match self.command {
+            Command::Serve(serve) => serve.run(&options),
             Command::Next(next) => next.run(&options),
             Command::Check(check) => check.run(&options),
             Command::Apply(apply) => options.connected(apply, apply::Apply::run),

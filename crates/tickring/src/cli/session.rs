@@ -5,6 +5,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
+use tickring::default_data_dir;
 use tickring_client::{Client, Settings};
 use tickring_proto::Done;
 
@@ -37,14 +38,8 @@ pub struct Session {
     pub options: Options,
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
-/// Where `serve` keeps its data if it is not told where.
-pub fn default_data_dir() -> PathBuf {
-    let share = variable("XDG_DATA_HOME").map(PathBuf::from);
-    share.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".local/share")).join("tickring")
 }
 
 fn token() -> Result<String> {
