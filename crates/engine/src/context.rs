@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem::take;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use tickring_model::*;
 
 use crate::wheel::Wheel;
@@ -65,7 +65,8 @@ pub struct Context {
     /// Runs that wait for a pause to end, or for room under `runs_max`.
     pub blocked: VecDeque<RunId>,
     pub workers: Workers,
-    pub in_flight: FxHashSet<AttemptId>,
+    /// Each with the incarnation that holds it, which is an earlier one if this process has since been given up.
+    pub in_flight: FxHashMap<AttemptId, Incarnation>,
     pub open_runs: usize,
     /// The longest that an attempt has waited in a target's queue since the last sweep.
     pub queueing: Ms,
@@ -99,7 +100,7 @@ impl Context {
             reviews: BTreeSet::new(),
             tasks: VecDeque::new(),
             blocked: VecDeque::new(),
-            in_flight: FxHashSet::default(),
+            in_flight: FxHashMap::default(),
             open_runs: 0,
             queueing: 0,
             next_seq: 1,

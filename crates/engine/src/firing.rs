@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, VecDeque};
 use tickring_model::*;
 
 use crate::context::{Armed, Task};
-use crate::ownership::Hold;
 use crate::{Effect, Engine};
 
 /// Keeps the midnight burst from delaying leases and results; the rest follow on the next step.
@@ -98,8 +97,8 @@ impl Engine {
             && let Some((due, armed)) = self.cx.wheel.pop(until)
         {
             room -= 1;
-            if let Hold::Owned(shard) = &mut self.slots[armed.job.group().index()].hold
-                && let Some(run) = shard.came_up(armed, due, &mut self.cx)
+            if let Some((shard, cx)) = self.shard_mut(armed.job.group())
+                && let Some(run) = shard.came_up(armed, due, cx)
             {
                 self.queue(armed, run, due);
             }
@@ -109,8 +108,8 @@ impl Engine {
             && let Some(job) = self.cx.backlog.pop_front()
         {
             room -= 1;
-            if let Hold::Owned(shard) = &mut self.slots[job.group().index()].hold {
-                for (armed, run) in shard.catch_up(job, &mut self.cx) {
+            if let Some((shard, cx)) = self.shard_mut(job.group()) {
+                for (armed, run) in shard.catch_up(job, cx) {
                     self.queue(armed, run, now.wall);
                 }
             }
@@ -204,6 +203,7 @@ impl Engine {
     }
 
     pub(crate) fn sweep(&mut self) {
+        (self.active, self.at_rest) = (GroupSet::default(), None);
         self.move_cursors();
         self.note_lateness();
         // Edits and handovers leave void entries on the wheel.

@@ -25,10 +25,10 @@ pub struct Journal {
     database_just_answered: bool,
     cursors_due: bool,
     last_words: Vec<GroupWrite>,
-    deliveries: VecDeque<Delivery>,
+    pub deliveries: VecDeque<Delivery>,
 }
 
-struct Delivery {
+pub struct Delivery {
     ticket: u64,
     seq: u64,
     /// The owned groups that its messages were applied to.
@@ -49,34 +49,34 @@ impl Journal {
 
 impl Engine {
     pub(crate) fn reported(&mut self, report: Report) {
-        let cx = &mut self.cx;
-        cx.in_flight.remove(&report.id);
-        match &mut self.slots[report.id.run.job.group().index()].hold {
-            Hold::Owned(shard) => shard.own_report(report, cx),
-            _ => cx.post(Message::Report(report)),
+        let holder = self.cx.in_flight.remove(&report.id).unwrap_or(self.cx.me);
+        match self.shard_mut(report.id.run.job.group()) {
+            Some((shard, cx)) => shard.node_report(holder, report, cx),
+            None => self.cx.post(Message::NodeReport(holder, report)),
         }
     }
 
     pub(crate) fn deliver(&mut self, ticket: u64, messages: Vec<Message>) {
-        let cx = &mut self.cx;
         let mut groups = Vec::new();
         for message in messages {
             let group = message.job().group();
-            match &mut self.slots[group.index()].hold {
-                Hold::Owned(shard) => {
+            match self.shard_mut(group) {
+                Some((shard, cx)) => {
                     shard.receive(message, cx);
                     groups.push(group);
                 }
-                _ => cx.mail.push(message),
+                None => self.cx.mail.push(message),
             }
         }
         groups.dedup();
-        cx.announce(News::Awaited);
-        self.journal.deliveries.push_back(Delivery { ticket, seq: cx.next_seq, groups, fenced: false });
+        self.cx.announce(News::Awaited);
+        self.journal.deliveries.push_back(Delivery { ticket, seq: self.cx.next_seq, groups, fenced: false });
     }
 
     pub(crate) fn move_cursors(&mut self) {
-        if self.shards().any(|shard| shard.is_cursor_stale()) {
+        let mut stale = false;
+        self.each_shard(|shard, cx| stale |= shard.check_cursor(cx.now.wall));
+        if stale {
             self.journal.cursors_due = true;
             self.cx.announce(News::Results);
         }
@@ -109,7 +109,8 @@ impl Engine {
         let (cx, journal) = (&mut self.cx, &mut self.journal);
         let flush = if take(&mut journal.cursors_due) { Flush::WithCursor { horizon } } else { Flush::Changes };
         let mut groups = take(&mut journal.last_words);
-        for slot in &mut self.slots {
+        for group in self.active.iter() {
+            let slot = &mut self.slots[group.index()];
             if slot.release && may_release {
                 groups.extend(slot.take_shard(cx.next_seq).map(|shard| shard.release(horizon, cx)));
             } else if let Hold::Owned(shard) = &mut slot.hold {
@@ -134,7 +135,7 @@ impl Engine {
         self.journal.database_just_answered = true;
         // No group is taken again before its last words are committed, so this is about the present shard.
         fenced.iter().for_each(|group| self.lose(*group));
-        for slot in &mut self.slots {
+        for slot in self.slots.iter_mut().take_while(|_| self.at_rest.is_none()) {
             if matches!(slot.hold, Hold::Leaving { seq: last } if last <= seq) {
                 slot.hold = Hold::Free;
                 slot.set_row(None);

@@ -18,7 +18,7 @@ mod status;
 mod wheel;
 mod workers;
 
-use tickring_model::{Group, Incarnation, JobId, Ms};
+use tickring_model::{Group, GroupSet, Incarnation, JobId, Ms};
 
 use context::Context;
 pub use health::{Decision, Situation, decide};
@@ -27,6 +27,7 @@ use presence::{Cadence, Presence};
 pub use protocol::*;
 pub use ring::Ring;
 use shard::Shard;
+pub use status::Footprint;
 
 /// How often leases, health and ownership are looked at when nothing prompts it.
 const STEER_EVERY: Ms = 100;
@@ -39,6 +40,10 @@ pub struct Engine {
     cx: Context,
     presence: Presence,
     slots: Vec<Slot>,
+    /// The groups that may have something to write or to read. The others are looked at only by a sweep.
+    active: GroupSet,
+    /// The node owned exactly these groups when it last looked, and they were all that it should.
+    at_rest: Option<GroupSet>,
     poll: Cadence,
     firing: firing::Firing,
     journal: journal::Journal,
@@ -54,9 +59,11 @@ impl Engine {
         // A lone node hears of every write from itself.
         let poll_every = if settings.clustered { 1_000 } else { 5_000 };
         Self {
-            presence: Presence::new(&settings, incarnation),
+            presence: Presence::new(&settings, incarnation, now),
             cx: Context::new(settings, incarnation, now),
             slots: Group::all().map(Slot::new).collect(),
+            active: GroupSet::default(),
+            at_rest: None,
             poll: Cadence::new(poll_every),
             firing: Default::default(),
             journal: Default::default(),
@@ -69,9 +76,11 @@ impl Engine {
 
     /// Does a bounded amount of work; if more is due, [`Engine::idle_for`] is 0.
     pub fn handle(&mut self, now: Now, input: Input) -> Vec<Effect> {
+        // Answers that come in bursts are steered on together: at the next tick, or within a millisecond.
+        let in_burst = matches!(input, Input::Loaded(..) | Input::Took(..) | Input::Mail(..) | Input::Peer(_));
         self.set_time(now);
         self.accept(input);
-        if now.mono >= self.next_steer {
+        if now.mono > self.next_steer || now.mono == self.next_steer && !in_burst {
             self.next_steer = now.mono + STEER_EVERY;
             self.steer();
         }
@@ -91,14 +100,16 @@ impl Engine {
     }
 
     fn set_time(&mut self, now: Now) {
+        let gained = |before: Now, now: Now| (now.wall - before.wall) - (now.mono - before.mono);
+        let jumped = gained(std::mem::replace(&mut self.presence.own_clock, now), now).abs() > STEER_EVERY;
+        let now = self.presence.trusted_time();
         let before = std::mem::replace(&mut self.cx.now, now);
-        let gained = (now.wall - before.wall) - (now.mono - before.mono);
-        if gained > LEAP_MIN {
+        if gained(before, now) > LEAP_MIN {
             self.each_shard(|shard, _| shard.note_leap(before.wall, now.wall));
         }
         // A stall or a jump must be judged before anything is sent.
-        if gained.abs() > STEER_EVERY || !self.presence.leases.allow(now.mono) && self.cx.may_send {
-            self.next_steer = now.mono;
+        if jumped || !self.presence.leases.allow(now.mono) && self.cx.may_send {
+            (self.next_steer, self.at_rest) = (now.mono - 1, None);
         }
     }
 
@@ -106,7 +117,7 @@ impl Engine {
         let concerns_control =
             !matches!(input, Input::Tick | Input::Reports(_) | Input::Claimed { .. } | Input::Deliver { .. });
         if concerns_control {
-            self.next_steer = self.cx.now.mono;
+            self.next_steer = self.next_steer.min(self.cx.now.mono);
         }
         let cx = &mut self.cx;
         match input {
@@ -152,7 +163,10 @@ impl Engine {
             self.slots.iter_mut().for_each(|slot| slot.changed_since_poll = false);
             self.cx.effects.push(Effect::Poll);
         }
-        self.steer_groups();
+        if self.at_rest != Some(self.presence.mine()) {
+            self.steer_groups();
+            self.count_groups();
+        }
         self.refresh();
         self.watch_workers();
         self.pace_catching_up();
@@ -160,9 +174,15 @@ impl Engine {
     }
 
     fn with_shard(&mut self, group: Group, work: impl FnOnce(&mut Shard, &mut Context)) {
-        if let Hold::Owned(shard) = &mut self.slots[group.index()].hold {
-            work(shard, &mut self.cx);
+        if let Some((shard, cx)) = self.shard_mut(group) {
+            work(shard, cx);
         }
+    }
+
+    fn shard_mut(&mut self, group: Group) -> Option<(&mut Shard, &mut Context)> {
+        let Hold::Owned(shard) = &mut self.slots[group.index()].hold else { return None };
+        self.active.insert(group);
+        Some((shard, &mut self.cx))
     }
 
     fn during(&mut self, tenure: Tenure, work: impl FnOnce(&mut Shard, &mut Context)) {
@@ -177,6 +197,9 @@ impl Engine {
         for slot in &mut self.slots {
             if let Hold::Owned(shard) = &mut slot.hold {
                 work(shard, &mut self.cx);
+                if shard.is_active() || slot.release || slot.version > shard.version {
+                    self.active.insert(slot.group);
+                }
             }
         }
     }

@@ -89,15 +89,23 @@ impl Engine {
             if able && busy <= GROUPS_LOADING_MAX - GROUPS_PER_REQUEST { GROUPS_LOADING_MAX - busy } else { 0 };
 
         let (mut takes, mut loads) = (Vec::new(), Vec::new());
+        let (share, mut at_rest) = (presence.mine(), true);
         for slot in &mut self.slots {
-            let mine = presence.is_mine(slot.group, cx);
+            let mine = share.contains(slot.group);
             let owner = slot.row.and_then(|row| row.owner);
+            at_rest &= match slot.hold {
+                Hold::Owned(_) => mine,
+                Hold::Free => !mine && owner != Some(cx.me),
+                _ => false,
+            };
             match &slot.hold {
                 Hold::Owned(shard) => {
                     let asked = presence.abandoning || wanted.contains(slot.group);
                     slot.release = !mine && asked || cx.may_send && shard.clock_came_back(cx.now.wall);
                     if slot.release {
                         cx.announce(News::Awaited);
+                        self.active.insert(slot.group);
+                        at_rest = false;
                     }
                     continue;
                 }
@@ -131,6 +139,7 @@ impl Engine {
                 room -= 1;
             }
         }
+        self.at_rest = at_rest.then_some(share);
         cx.effects.extend(takes.chunks(GROUPS_PER_REQUEST).map(|takes| Effect::Take(cx.me, takes.to_vec())));
         cx.effects.extend(loads.chunks(GROUPS_PER_REQUEST).map(|loads| Effect::Load(loads.to_vec())));
     }
@@ -156,6 +165,7 @@ impl Engine {
                     self.presence.leases.renew_soon();
                 }
                 slot.hold = Hold::Owned(Box::new(shard));
+                self.active.insert(group);
                 if !cx.settings.clustered {
                     self.with_shard(group, |shard, _| shard.check_holders(&[], Ms::MAX));
                 }
@@ -184,9 +194,13 @@ impl Engine {
             self.presence.sight.database = if rows.is_some() { Reach::Good } else { Reach::Bad };
         }
         let Some(rows) = rows else { return self.poll.by(self.cx.now.mono + 500) };
+        self.at_rest = None;
         for row in rows {
             let slot = &mut self.slots[row.group.index()];
-            slot.version = slot.version.max(row.version);
+            if row.version > slot.version {
+                slot.version = row.version;
+                self.active.insert(row.group);
+            }
             if row.has_mail {
                 self.with_shard(row.group, |shard, _| shard.expect_mail());
             }
@@ -218,6 +232,7 @@ impl Engine {
         if let Some(shard) = self.slots[group.index()].take_shard(self.cx.next_seq) {
             self.journal.add_last_words(shard.abandon(&mut self.cx));
             self.cx.announce(News::Awaited);
+            self.at_rest = None;
         }
     }
 

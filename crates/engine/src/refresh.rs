@@ -17,6 +17,7 @@ impl Engine {
         for (group, version) in &versions {
             let slot = &mut self.slots[group.index()];
             slot.version = slot.version.max(*version);
+            self.active.insert(*group);
         }
         self.tells.push(Tell { ticket, versions });
     }
@@ -24,6 +25,8 @@ impl Engine {
     pub(crate) fn loaded(&mut self, group: Group, definitions: Option<Definitions>) {
         let (cx, slot) = (&mut self.cx, &mut self.slots[group.index()]);
         slot.loading = false;
+        self.active.insert(group);
+        self.at_rest = None;
         match (definitions, &mut slot.hold) {
             (None, _) => slot.retry_at = cx.now.mono + RETRY_AFTER,
             (Some(definitions), Hold::Owned(shard)) => {
@@ -41,7 +44,8 @@ impl Engine {
     pub(crate) fn refresh(&mut self) {
         let (cx, committed) = (&mut self.cx, self.journal.committed);
         let (mut loads, mut mailboxes) = (Vec::new(), Vec::new());
-        for slot in &mut self.slots {
+        for group in self.active.iter() {
+            let slot = &mut self.slots[group.index()];
             let Hold::Owned(shard) = &mut slot.hold else { continue };
             if slot.version > shard.version && !slot.loading && cx.now.mono >= slot.retry_at {
                 slot.loading = true;

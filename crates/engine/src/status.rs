@@ -21,13 +21,42 @@ pub struct Published {
     faults: BTreeMap<&'static str, String>,
     /// The node has once held all that the ring gave it.
     settled: bool,
+    held: GroupSet,
+    prepared: GroupSet,
+    jobs: usize,
     has_fired: bool,
     lateness: Ms,
     late_sweeps: u32,
     stopped: bool,
 }
 
+/// What an engine holds in memory. Once it has no job, all of it returns to zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Footprint {
+    pub jobs: usize,
+    pub open_runs: usize,
+    pub attempts_in_flight: usize,
+    /// The workers that attempts are counted against.
+    pub busy_workers: usize,
+    pub timers: usize,
+    /// Entries in the queues of work that is put off, and requests that await an answer.
+    pub queued: usize,
+}
+
 impl Engine {
+    pub fn footprint(&self) -> Footprint {
+        let cx = &self.cx;
+        let put_off = cx.backlog.len() + cx.catching_up.len() + cx.tasks.len() + cx.blocked.len() + cx.deferred.len();
+        Footprint {
+            jobs: self.shards().map(|shard| shard.job_count()).sum(),
+            open_runs: cx.open_runs,
+            attempts_in_flight: cx.in_flight.len(),
+            busy_workers: cx.workers.busy_count(),
+            timers: cx.timers.len() + cx.reviews.len(),
+            queued: put_off + cx.workers.waiting_count() + self.tells.len() + self.journal.deliveries.len(),
+        }
+    }
+
     pub(crate) fn note_lateness(&mut self) {
         let behind = if self.cx.may_send { self.cx.now.wall - self.horizon() } else { 0 };
         let published = &mut self.published;
@@ -50,23 +79,25 @@ impl Engine {
         self.finish_stopping();
     }
 
-    fn status(&mut self) -> NodeStatus {
-        let (cx, presence) = (&self.cx, &self.presence);
-        let (mut held, mut wanted, mut jobs, mut lacking) = (GroupSet::default(), GroupSet::default(), 0, false);
+    pub(crate) fn count_groups(&mut self) {
+        let (mut held, mut prepared, mut jobs) = (GroupSet::default(), GroupSet::default(), 0);
         for slot in &self.slots {
             match &slot.hold {
-                Hold::Owned(shard) => {
-                    held.insert(slot.group);
-                    jobs += shard.job_count();
-                    continue;
-                }
-                Hold::Leaving { .. } => held.insert(slot.group),
-                Hold::Prepared(_) | Hold::Taking(Some(_)) if cx.may_send => wanted.insert(slot.group),
-                _ => {}
+                Hold::Owned(_) | Hold::Leaving { .. } => held.insert(slot.group),
+                Hold::Prepared(_) | Hold::Taking(Some(_)) => prepared.insert(slot.group),
+                Hold::Free | Hold::Taking(None) => {}
             }
-            lacking = lacking || presence.is_mine(slot.group, cx);
+            jobs += slot.shard().map_or(0, |shard| shard.job_count());
         }
-        self.published.settled |= !lacking && presence.ring.names().contains(&cx.settings.name);
+        let published = &mut self.published;
+        published.settled = published.settled
+            || self.presence.ring.names().contains(&self.cx.settings.name)
+                && self.presence.mine().iter().all(|group| self.slots[group.index()].shard().is_some());
+        (published.held, published.prepared, published.jobs) = (held, prepared, jobs);
+    }
+
+    fn status(&self) -> NodeStatus {
+        let (cx, presence, Published { held, prepared, jobs, .. }) = (&self.cx, &self.presence, &self.published);
         let ready = self.published.settled && cx.may_send && presence.in_ring;
         let reason = match presence.decision.reason() {
             _ if presence.stopping_since.is_some() => "stopping",
@@ -89,9 +120,9 @@ impl Engine {
             in_ring: presence.in_ring,
             ready,
             reason: reason.to_owned(),
-            held,
-            wanted,
-            jobs: jobs as u64,
+            held: held.clone(),
+            wanted: if cx.may_send { prepared.clone() } else { GroupSet::default() },
+            jobs: *jobs as u64,
             open_runs: cx.open_runs as u64,
             lateness: self.published.lateness,
         }

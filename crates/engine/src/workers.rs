@@ -191,6 +191,14 @@ impl Workers {
         }
     }
 
+    pub fn busy_count(&self) -> usize {
+        self.loads.len()
+    }
+
+    pub fn waiting_count(&self) -> usize {
+        self.waiting.values().map(VecDeque::len).sum()
+    }
+
     pub fn may_place(&self) -> bool {
         !self.hopeful.is_empty() || self.freed && !self.waiting.is_empty()
     }

@@ -19,6 +19,7 @@ impl Group {
         (0..Self::COUNT as u16).map(Group)
     }
 
+    #[inline]
     pub fn index(self) -> usize {
         self.0.into()
     }
@@ -33,6 +34,7 @@ impl Group {
 pub struct GroupSet([u64; Group::COUNT / 64]);
 
 impl GroupSet {
+    #[inline]
     pub fn insert(&mut self, group: Group) {
         self.0[group.index() / 64] |= 1 << (group.0 % 64);
     }
@@ -41,6 +43,7 @@ impl GroupSet {
         self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word |= other);
     }
 
+    #[inline]
     pub fn contains(&self, group: Group) -> bool {
         self.0[group.index() / 64] >> (group.0 % 64) & 1 == 1
     }
@@ -53,8 +56,17 @@ impl GroupSet {
         self.len() == 0
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Group> {
-        Group::all().filter(|group| self.contains(*group))
+    /// The groups that it has now, in order.
+    pub fn iter(&self) -> impl Iterator<Item = Group> + use<> {
+        let (mut words, mut index) = (self.0, 0);
+        std::iter::from_fn(move || {
+            while *words.get(index)? == 0 {
+                index += 1;
+            }
+            let bit = words[index].trailing_zeros() as u16;
+            words[index] &= words[index] - 1;
+            Some(Group(index as u16 * 64 + bit))
+        })
     }
 }
 
@@ -77,6 +89,7 @@ impl JobId {
         Self(u64::from(group.0) << Self::RANDOM_BITS | random & ((1 << Self::RANDOM_BITS) - 1))
     }
 
+    #[inline]
     pub fn group(self) -> Group {
         Group((self.0 >> Self::RANDOM_BITS) as u16 % Group::COUNT as u16)
     }

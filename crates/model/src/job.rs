@@ -63,8 +63,8 @@ impl Retired {
 
 /// A stretch of time in which one trigger follows one schedule. It covers the instants in `(since, until]`.
 ///
-/// Changing a trigger's times closes its span and opens another; pausing or deleting only closes it. Any other edit
-/// changes `rule` or `jitter` in place. `(rule.key, version)` identifies a span within its job.
+/// Changing a trigger's times or jitter closes its span and opens another; pausing or deleting only closes it. Any
+/// other edit changes `rule` in place. `(rule.key, version)` identifies a span within its job.
 #[derive(Clone, Debug)]
 pub struct Span {
     pub rule: Arc<Rule>,

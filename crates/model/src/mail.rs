@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Backfill, Group, JobId, Ms, Origin, Params, ProgressReport, Report, RunId, RunState};
+use crate::{Backfill, Group, Incarnation, JobId, Ms, Origin, Params, ProgressReport, Report, RunId, RunState};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Message {
@@ -32,6 +32,8 @@ pub enum Message {
     Progress(ProgressReport),
     ParentEnded(ParentEnded),
     PoolGranted(RunId),
+    /// From a node that no longer owns the group.
+    NodeReport(Incarnation, Report),
 }
 
 impl Message {
@@ -39,7 +41,7 @@ impl Message {
         match self {
             Self::Run { id, .. } | Self::Cancel { id, .. } | Self::PoolGranted(id) => id.job,
             Self::Backfill { job, .. } | Self::CancelBackfill { job, .. } => *job,
-            Self::Report(report) => report.id.run.job,
+            Self::Report(report) | Self::NodeReport(_, report) => report.id.run.job,
             Self::Progress(report) => report.id.run.job,
             Self::ParentEnded(ended) => ended.watcher,
         }

@@ -175,6 +175,7 @@ impl Presence {
         names.sort_unstable();
         if !frozen && !names.iter().copied().eq(self.ring.names()) {
             self.ring = Ring::new(names.into_iter().cloned().collect());
+            self.share = Group::all().filter(|group| self.ring.owner(*group) == Some(&cx.settings.name)).collect();
         }
     }
 }

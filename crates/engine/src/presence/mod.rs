@@ -6,7 +6,7 @@ mod members;
 use tickring_model::*;
 
 use crate::context::Context;
-use crate::{Decision, Effect, Monitor, Ring, Settings, Situation, decide};
+use crate::{Decision, Effect, Monitor, Now, Ring, Settings, Situation, decide};
 use leases::Leases;
 use members::Members;
 
@@ -56,7 +56,12 @@ pub struct Presence {
     pub list: Cadence,
     pub members: Members,
     pub ring: Ring,
+    /// What the ring gives this node.
+    share: GroupSet,
     pub sight: Sight,
+    /// As it was last read, right or wrong.
+    pub own_clock: Now,
+    peer_clock_is_right: bool,
     pub spool_full: bool,
     pub decision: Decision,
     pub draining: bool,
@@ -72,7 +77,7 @@ pub struct Presence {
 }
 
 impl Presence {
-    pub fn new(settings: &Settings, incarnation: Incarnation) -> Self {
+    pub fn new(settings: &Settings, incarnation: Incarnation, now: Now) -> Self {
         let mut members = Members::default();
         if !settings.clustered {
             members.membership =
@@ -83,7 +88,10 @@ impl Presence {
             list: Cadence::new(LIST_EVERY),
             members,
             ring: Ring::default(),
+            share: GroupSet::default(),
             sight: Sight::default(),
+            own_clock: now,
+            peer_clock_is_right: false,
             spool_full: false,
             decision: Decision::Fire(""),
             draining: false,
@@ -111,18 +119,26 @@ impl Presence {
         self.stopping_since.get_or_insert(now);
     }
 
-    /// Whether the ring gives this node the group.
-    pub fn is_mine(&self, group: Group, cx: &Context) -> bool {
-        self.in_ring && self.ring.owner(group) == Some(&cx.settings.name)
+    /// A clock that is known to be wrong must not end waits, expire jobs or stamp results either.
+    pub fn trusted_time(&self) -> Now {
+        let own = self.own_clock;
+        let is_wrong = self.peer_clock_is_right && self.leases.clock(own) == Reach::Bad;
+        if is_wrong { Now { wall: self.leases.database_time(own), ..own } } else { own }
+    }
+
+    /// The groups that this node should own.
+    pub fn mine(&self) -> GroupSet {
+        if self.in_ring { self.share.clone() } else { GroupSet::default() }
     }
 
     pub fn advance(&mut self, cx: &mut Context) {
         if cx.settings.clustered {
             self.sight.database = self.leases.database(cx.now);
             self.sight.etcd = self.leases.etcd(cx.now);
-            self.sight.clock = self.leases.clock(cx.now);
+            self.sight.clock = self.leases.clock(self.own_clock);
         }
         let peers: Vec<_> = self.peers(cx.now.mono).map(|peer| peer.sight).collect();
+        self.peer_clock_is_right = peers.iter().any(|peer| peer.clock == Reach::Good);
         let situation = Situation {
             datacenter_off: self.members.datacenters_off.contains(&cx.settings.datacenter),
             leases_lapsed: !self.leases.allow(cx.now.mono),

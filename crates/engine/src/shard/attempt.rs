@@ -139,12 +139,14 @@ impl Shard {
         let Phase::Waiting { number, since, .. } = part.phase else { return Ok(()) };
         let id = AttemptId { run: open.run.id, part: index as u32, number };
         let here = runs_here(job, cx) && part.worker.is_none();
+        let mut has_left = false;
         let holder = if job.standing == Standing::Paused && !id.run.is_requested() {
             return Err(Lack::Resumption);
         } else if !cx.may_send || here && !cx.has_room() {
             return Err(Lack::Room);
         } else if here {
-            cx.in_flight.insert(id);
+            // This process may have sent it already, before it lost the group and took it back.
+            has_left = cx.in_flight.insert(id, cx.me).is_some();
             Holder::Node(cx.me)
         } else {
             cx.workers.place(job, id.part, part.worker.as_deref()).ok_or(Lack::Worker)?
@@ -152,8 +154,10 @@ impl Shard {
         let started = cx.now.wall;
         let deadline = job.policy.timeout.map(|timeout| started.saturating_add(timeout));
         part.phase = Phase::Running { number, since, started, deadline, holder };
-        // A worker outlives this node, so the next owner must know which one has the attempt.
-        if open.must_agree || job.policy.at_most_once || !here {
+        if has_left {
+            self.note_change(open, cx);
+        } else if open.must_agree || job.policy.at_most_once || !here {
+            // A worker outlives this node, so the next owner must know which one has the attempt.
             self.note_change(open, cx);
             cx.defer(id, false);
         } else {

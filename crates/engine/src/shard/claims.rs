@@ -20,7 +20,7 @@ pub struct Rivals {
     /// Lost claims whose fires have not come yet, and the monotonic time of each answer.
     lost: BTreeMap<RunId, Ms>,
     /// Contested runs that have waited out a lease.
-    to_recheck: BTreeSet<RunId>,
+    pub to_recheck: BTreeSet<RunId>,
     rechecking: Option<BTreeSet<RunId>>,
 }
 

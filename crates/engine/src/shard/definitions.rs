@@ -69,6 +69,8 @@ impl Shard {
                 cx.tasks.push_back(Task::Backfill(id));
             }
         }
+        let closed = entry.job.spans.iter().filter(|span| !span.is_open());
+        self.closed_through = closed.map(|span| span.until + span.jitter).fold(self.closed_through, Ms::max);
         let spans = entry.arms.len();
         self.spans += spans;
         (0..spans).for_each(|index| self.rearm(id, index, cx));

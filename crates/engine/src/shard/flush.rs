@@ -23,7 +23,9 @@ pub enum Flush {
 }
 
 impl Shard {
-    pub fn is_cursor_stale(&self) -> bool {
+    /// Whether the cursor should be moved.
+    pub fn check_cursor(&mut self, now: Ms) -> bool {
+        self.cursor_stale |= self.cursor.at < self.closed_through && self.closed_through <= now;
         self.cursor_stale
     }
 
@@ -93,7 +95,10 @@ impl Shard {
         let record_all = record_all || !self.parked.is_empty() || !self.cursor.behind.is_empty();
         let mut holding = false;
         for (id, open) in self.runs.iter_mut().filter(|(_, open)| !open.recorded && !open.dirty) {
-            if record_all || cx.now.mono - open.created >= RECORD_AFTER {
+            // The next owner would send a recorded run without looking for the rival's claim, or far enough back
+            // for its result.
+            let leave_to_rival = open.contested && open.run.due > self.cursor.at;
+            if !leave_to_rival && (record_all || cx.now.mono - open.created >= RECORD_AFTER) {
                 open.dirty = true;
                 self.unwritten.changed.push(*id);
             } else {

@@ -53,7 +53,9 @@ impl Shard {
 
     pub(super) fn open_run(&mut self, mut open: OpenRun, cx: &mut Context) {
         let id = open.run.id;
-        let Some(entry) = self.jobs.get(&id.job) else { return };
+        let Some(entry) = self.jobs.get(&id.job) else {
+            return self.record_end(open.run, RunState::Cancelled, "the job was deleted", cx);
+        };
         let (overlap, state) = (entry.job.policy.overlap, entry.state());
         let backfilled = state.is_some_and(|state| state.backfills.iter().any(|backfill| backfill.slot == id.slot));
         if !id.is_requested() && state.is_some_and(|state| state.up_to_date) {
@@ -75,7 +77,7 @@ impl Shard {
             Overlap::Allow | Overlap::Queue => {}
         }
         // Other nodes must know of these at once, if this one should die.
-        if id.is_requested() || open.must_agree || overlap != Overlap::Allow {
+        if !open.contested && (id.is_requested() || open.must_agree || overlap != Overlap::Allow) {
             self.note_change(&mut open, cx);
         }
         self.count_open(id.job, cx);

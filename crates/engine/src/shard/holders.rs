@@ -112,7 +112,7 @@ impl Shard {
     ) -> (Ms, Verdict, &'static str) {
         let slack = deadline.map_or(Ms::MAX, |deadline| deadline.saturating_add(HOLDER_SLACK));
         match holder {
-            Holder::Node(_) if cx.in_flight.contains(&id) => (Ms::MAX, Verdict::InDoubt, ""),
+            Holder::Node(node) if cx.in_flight.get(&id) == Some(node) => (Ms::MAX, Verdict::InDoubt, ""),
             Holder::Node(node) if self.holders.gone.contains(node) => {
                 // The target may still be at work, so a run that must not overlap keeps its place until its timeout.
                 let exclusive = job.policy.overlap != Overlap::Allow || job.policy.pool.is_some();

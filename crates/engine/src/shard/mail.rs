@@ -11,7 +11,7 @@ const RETRY_AFTER: Ms = 250;
 pub struct Reader {
     stage: Stage,
     /// There may be letters that no read has returned.
-    expected: bool,
+    pub expected: bool,
 }
 
 enum Stage {
@@ -103,7 +103,8 @@ impl Shard {
             Message::Cancel { id, by } => self.cancel(id, &format!("cancelled by {by}"), cx),
             Message::Backfill { job, backfill } => self.start_backfill(job, backfill, cx),
             Message::CancelBackfill { job, slot, by } => self.cancel_backfill(job, slot, &by, cx),
-            Message::Report(report) => self.other_report(report, cx),
+            Message::Report(report) => self.apply_report(report, cx),
+            Message::NodeReport(node, report) => self.node_report(node, report, cx),
             Message::Progress(report) => self.progress(report, cx),
             Message::PoolGranted(id) => self.pool_granted(id, cx),
             // It needs evidence from the store, so it takes the long way.

@@ -48,6 +48,8 @@ pub struct Shard {
     unwritten_versions: VecDeque<(u64, Ms)>,
     /// The latest due time of a fire made here.
     fired_through: Ms,
+    /// The latest time that a closed span reaches to. The store keeps such a span until the cursor has passed it.
+    closed_through: Ms,
     unwritten: Unwritten,
     /// How many entries the store's log of open runs has had since its last snapshot.
     logged: usize,
@@ -162,6 +164,11 @@ impl Entry {
 impl Shard {
     pub fn tenure(&self) -> Tenure {
         Tenure { group: self.group, epoch: self.epoch }
+    }
+
+    /// Whether it has anything to write or to read.
+    pub fn is_active(&self) -> bool {
+        self.unwritten.any || self.cursor_stale || self.mail.expected || !self.claims.to_recheck.is_empty()
     }
 
     pub fn job_count(&self) -> usize {

@@ -18,24 +18,23 @@ const RETRY_AFTER_MAX: Ms = 3_600_000;
 const LOSSES_MAX: u32 = 3;
 
 impl Shard {
-    /// The outcome of a dispatch from this node.
-    pub fn own_report(&mut self, report: Report, cx: &mut Context) {
+    /// The outcome of a node's dispatch.
+    pub fn node_report(&mut self, node: Incarnation, report: Report, cx: &mut Context) {
         let Some(open) = self.runs.remove(&report.id.run) else { return };
-        if let Some(Phase::Running { started, .. }) =
-            open.run.parts.get(report.id.part as usize).map(|part| &part.phase)
-        {
-            cx.queueing = cx.queueing.max(report.started - started);
+        match open.run.parts.get(report.id.part as usize).map(|part| &part.phase) {
+            Some(Phase::Running { started, holder, .. }) if *holder == Holder::Node(node) => {
+                if node == cx.me {
+                    cx.queueing = cx.queueing.max(report.started - started);
+                }
+            }
+            _ if report.outcome.verdict == Verdict::Succeeded => {}
+            // A node that was given up for lost speaks of its own copy, which says nothing of the one that counts.
+            _ => {
+                self.runs.insert(open.run.id, open);
+                return;
+            }
         }
         self.take_report(open, report, cx);
-    }
-
-    /// The outcome of an attempt that somebody else held.
-    pub(super) fn other_report(&mut self, report: Report, cx: &mut Context) {
-        // A node given up for lost may report on its own copy of an attempt that is in flight from here.
-        let is_callback = || self.jobs.get(&report.id.run.job).is_some_and(|entry| entry.job.target.is_async());
-        if !cx.in_flight.contains(&report.id) || report.outcome.verdict == Verdict::Succeeded || is_callback() {
-            self.apply_report(report, cx);
-        }
     }
 
     pub(super) fn apply_report(&mut self, report: Report, cx: &mut Context) {

@@ -34,6 +34,7 @@ impl Shard {
             cursor_stale: false,
             unwritten_versions: VecDeque::new(),
             fired_through: 0,
+            closed_through: 0,
             unwritten: Default::default(),
             // Unknown, so the first change writes a snapshot.
             logged: usize::MAX / 2,

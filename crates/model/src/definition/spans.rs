@@ -55,8 +55,9 @@ impl Compiler {
             && let Ok(old) = self.trigger_of(span)
             && (old.encoded == trigger.encoded || old.same_sequence(&trigger))
         {
-            if span.calendars == wanted.calendars && old.same_bounds(&trigger) {
-                (span.trigger, span.jitter, span.paused) = (wanted.trigger, wanted.jitter, wanted.paused);
+            // A cursor speaks of due times, so another jitter would change which instants it has passed.
+            if span.calendars == wanted.calendars && span.jitter == wanted.jitter && old.same_bounds(&trigger) {
+                (span.trigger, span.paused) = (wanted.trigger, wanted.paused);
                 return Ok(false);
             }
             earlier = Some(span.clone());

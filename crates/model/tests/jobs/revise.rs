@@ -25,9 +25,17 @@ fn an_identical_apply_changes_nothing() {
 #[test]
 fn only_a_change_of_times_opens_a_span() {
     let mut life = Life::new("09:00", "every: 60m");
-    assert!(life.apply("09:30", "every: 1h, zone: UTC, jitter: 1m, misfire: skip, params: {a: b}, timeout: 1s"));
+    assert!(life.apply("09:30", "every: 1h, zone: UTC, misfire: skip, params: {a: b}, timeout: 1s"));
     assert_eq!((life.job.spans.len(), life.fires("11:00").as_str()), (1, "10:00 11:00"));
     assert_eq!(life.compiled().spans[0].rule.misfire, Misfire::Skip);
+}
+
+#[test]
+fn a_new_jitter_applies_from_the_next_instant_on_the_same_grid() {
+    let mut life = Life::new("09:00", "every: 1h");
+    life.apply("10:01", "every: 1h, jitter: 30m");
+    assert_eq!(life.fires("12:00"), "10:00 11:00 12:00");
+    assert_eq!(life.job.spans.iter().map(|span| span.jitter > 0).collect::<Vec<_>>(), [false, true]);
 }
 
 #[test]
