@@ -63,7 +63,7 @@ const TABLES: &[Table] = &[
 impl Store {
     /// Copies everything into a store that no node has used, in one transaction. Returns the number of jobs.
     pub async fn copy_to(&self, target: &Store) -> Result<u64> {
-        let mut source = self.database().snapshot(Lane::Engine, "read the database that is being copied").await?;
+        let mut source = self.database().snapshot(Lane::Loading, "read the database that is being copied").await?;
         let mut tx = target.database().transaction(Lane::Background, "copy into the new database").await?;
         target.lock_definitions(&mut tx).await?;
         for table in ["tickring_nodes", "tickring_jobs", "tickring_catalog", "tickring_values"] {

@@ -49,7 +49,7 @@ struct Compiled {
 impl Store {
     /// Each group's jobs that were written after a version, in the order asked.
     pub async fn definitions(&self, asked: &[(Group, u64)]) -> Result<Vec<Definitions>> {
-        self.read_definitions(&mut self.database().snapshot(Lane::Engine, "load jobs").await?, asked).await
+        self.read_definitions(&mut self.database().snapshot(Lane::Loading, "load jobs").await?, asked).await
     }
 
     /// The revisions that [`StoredJob::calendars`] names, for a compiler of one's own.

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use tickring_model::{Group, Letter, Mailbox, Message, codec};
 
 use crate::error::{readable, retrying};
-use crate::sql::{Lane, OnConflict, Session, values};
+use crate::sql::{Lane, OnConflict, Session, Value, values};
 use crate::{Result, Store};
 
 const MESSAGES_PER_LETTER_MAX: usize = 256;
+const LETTER_BYTES_MAX: usize = 1 << 20;
 /// The rest wait for the next read.
 const LETTERS_PER_READ_MAX: usize = 64;
 
@@ -56,8 +57,17 @@ pub(crate) async fn post(tx: &mut Session, messages: Vec<&Message>) -> Result<Ve
     }
     let mut rows = Vec::new();
     for (group, messages) in &by_group {
-        rows.extend(messages.chunks(MESSAGES_PER_LETTER_MAX).map(|letter| values![*group, codec::encode(letter)]));
+        messages.chunks(MESSAGES_PER_LETTER_MAX).for_each(|messages| add_letters(&mut rows, *group, messages));
     }
     tx.insert("tickring_mail", "grp, data", rows, OnConflict::Fail).await?;
     Ok(by_group.into_keys().collect())
+}
+
+fn add_letters(rows: &mut Vec<Vec<Value>>, group: Group, messages: &[&Message]) {
+    let letter = codec::encode(messages);
+    if letter.len() <= LETTER_BYTES_MAX || messages.len() == 1 {
+        rows.push(values![group, letter]);
+    } else {
+        messages.chunks(messages.len().div_ceil(2)).for_each(|half| add_letters(rows, group, half));
+    }
 }

@@ -125,3 +125,24 @@ impl Drop for DataLock {
         self.release();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Outage;
+
+    /// SQLite fails at its page limit as it does on a full disk. The limit goes with the connection that failed.
+    #[tokio::test]
+    async fn a_full_disk_is_named_and_loses_nothing_that_was_acknowledged() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open_sqlite(folder.path().join("db")).await.unwrap();
+        store.shared_value("before", "kept").await.unwrap();
+        store.database().write(Lane::Request, "fill").await.unwrap().script("PRAGMA max_page_count = 1").await.unwrap();
+
+        let error = store.shared_value("during", &"x".repeat(1 << 20)).await.unwrap_err();
+        assert_eq!(error.outage(), Some(Outage::DiskFull));
+        assert!(error.to_string().contains("the database's disk is full"), "{error}");
+        assert_eq!(store.shared_value("before", "").await.unwrap(), "kept");
+        assert_eq!(store.shared_value("during", "room again").await.unwrap(), "room again");
+    }
+}

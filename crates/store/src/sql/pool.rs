@@ -14,8 +14,10 @@ pub(crate) enum Lane {
     Lease,
     /// Commits and takes, which lock the groups' rows.
     Journal,
-    /// The engine's reads.
+    /// The engine's reads, but for those of definitions.
     Engine,
+    /// Reads of definitions, which may be of millions.
+    Loading,
     /// Requests of users and workers.
     Request,
     /// Writes of definitions.
@@ -37,10 +39,11 @@ pub(super) struct Limits {
 }
 
 impl Lane {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::Lease,
         Self::Journal,
         Self::Engine,
+        Self::Loading,
         Self::Request,
         Self::Definitions,
         Self::Background,
@@ -53,6 +56,7 @@ impl Lane {
             Self::Lease => (1, 2, 2),
             Self::Journal => (2, 10, 2),
             Self::Engine => (3, 20, 60),
+            Self::Loading => (2, 60, 60),
             Self::Request => (6, 10, 10),
             Self::Definitions => (1, 60, 15),
             Self::Background | Self::SqliteWriter => (1, 60, 60),

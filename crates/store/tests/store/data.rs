@@ -100,7 +100,20 @@ async fn a_backup_of_a_live_database_restores() {
     let (database, backup) = (store.folder.path().join("tickring.db"), store.folder.path().join("it's a backup"));
     backup_sqlite(&database, &backup).await.unwrap();
     check_refused(backup_sqlite(&database, &backup).await, RefusalKind::AlreadyExists, "already exists");
+    // This is how a release makes its file for `releases/`.
+    if let Some(fixture) = std::env::var_os("TICKRING_TEST_SAVE_DATABASE") {
+        std::fs::copy(&backup, fixture).unwrap();
+    }
     check_filled(&Store::open_sqlite(backup).await.unwrap()).await;
+}
+
+#[tokio::test]
+async fn the_database_of_every_release_opens() {
+    for release in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/releases")).unwrap() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::copy(release.unwrap().path(), folder.path().join("db")).unwrap();
+        check_filled(&Store::open_sqlite(folder.path().join("db")).await.unwrap()).await;
+    }
 }
 
 #[tokio::test]

@@ -88,7 +88,7 @@ async fn nodes_that_drain_at_once_apply_each_row_once(store: Fixture) {
 mod servers {
     use super::*;
 
-    contract!(@servers a_row_that_commits_late_is_not_passed_over insert_is_the_only_right_needed);
+    contract!(@servers a_row_that_commits_late_is_not_passed_over insert_is_the_only_right_needed the_java_example_works);
 
     async fn a_row_that_commits_late_is_not_passed_over(store: Fixture) {
         let mut slow = store.connect().await;
@@ -99,6 +99,21 @@ mod servers {
         slow.run("COMMIT").await;
         drain(&store).await;
         assert_eq!(store.paths(&JobFilter::default()).await, ["default/quick", "default/slow"]);
+    }
+
+    async fn the_java_example_works(store: Fixture) {
+        let (driver, url) = match store.url.strip_prefix("postgres://postgres@") {
+            Some(place) => ("postgresql.jar", format!("jdbc:postgresql://{place}?user=postgres")),
+            None => ("mariadb-java-client.jar", store.url.replace("mysql://root@", "jdbc:mariadb://") + "?user=root"),
+        };
+        let jars = std::env::var("TICKRING_TEST_JARS").unwrap_or("/usr/share/java".into());
+        let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/java-inbox/PlaceOrder.java");
+        let mut java = std::process::Command::new(tickring_testkit::find_program("java", &[], "default-jdk-headless"));
+        let output = java.args(["-cp", &format!("{jars}/{driver}"), example, &url]).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert_eq!(drain(&store).await.bad, []);
+        assert_eq!(store.paths(&JobFilter::default()).await, ["default/remind-1"]);
+        assert_eq!(store.connect().await.try_run("SELECT COUNT(*) FROM example_orders").await.unwrap(), Some(1));
     }
 
     async fn insert_is_the_only_right_needed(store: Fixture) {
