@@ -2,6 +2,8 @@
 
 pub mod harness;
 
+mod alerts;
 mod crate_edges;
 mod import;
 mod offline;
+mod telemetry;

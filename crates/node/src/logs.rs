@@ -70,7 +70,7 @@ impl Logs {
             self.arrived.notify_one();
             let last_line: String =
                 outcome.reply.trim_end().lines().last().unwrap_or_default().chars().take(SHOWN_CHARS_MAX).collect();
-            tracing::info!(job = ?output.job.path, run = %id.run, outcome = ?outcome.verdict, ?last_line, "command ended");
+            tracing::info!(job = &*output.job.path, run = %id.run, outcome = ?outcome.verdict, last_line, "command ended");
         }
     }
 
