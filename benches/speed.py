@@ -7,6 +7,7 @@ from typing import Any
 
 import workloads
 from lab import Figures
+from operations import operations
 from results import Row
 from tickring import Cluster
 from workloads import SYSTEMS, TICKRING, started
@@ -53,6 +54,8 @@ class Speed:
             "burst": self.burst,
             "million": lambda: self.stored(1_000_000),
             "ten-million": lambda: self.stored(10_000_000),
+            "operations-small": lambda: self.operations(10, 10),
+            "operations": lambda: self.operations(1_000_000, 10_000_000),
             "soak": self.soak,
             "idle": self.idle,
             "scaling": self.scaling,
@@ -113,6 +116,13 @@ class Speed:
             met = max(values.values()) <= limit
             rows.append(Row(f"{measure}, {jobs:,} jobs, {unit}", values, f"{limit:,} {unit}", met, results))
         return rows
+
+    def operations(self, jobs: int, runs: int) -> list[Row]:
+        results = self.on_each([*TICKRING], lambda system: operations(system, jobs, runs))
+        slowest = {name: max(result["ms"].values()) for name, result in results.items()}
+        note = ", ".join(max(result["ms"], key=result["ms"].get) for result in results.values())
+        measure = f"The slowest interactive operation, {jobs:,} jobs and {runs:,} runs, ms"
+        return [Row(measure, slowest, "100 ms", max(slowest.values()) <= 100, results, note)]
 
     def soak(self) -> list[Row]:
         result = self.on_each([CLUSTER], lambda system: workloads.soak(system, 20_000, self.soak_minutes))[CLUSTER]

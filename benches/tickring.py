@@ -1,10 +1,12 @@
 """The binary named by $TICKRING, with default settings, driven by its command line."""
 
+import http.client
 import json
 import os
 import re
 import secrets
 import subprocess
+import threading
 import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -26,6 +28,7 @@ class Embedded(System):
         self.urls: list[str] = []
         self.binary = os.path.abspath(os.environ.get("TICKRING", HERE.parent / "target/release/tickring"))
         self.env = {"TICKRING_TOKEN": secrets.token_hex(24), "HOME": str(lab.dir)}
+        self.kept = threading.local()
 
     def flags(self, port: int) -> list[str]:
         """For the node being started, which listens on that port."""
@@ -50,6 +53,25 @@ class Embedded(System):
             raise RuntimeError(f"tickring {argv[0]}: {done.stderr.strip()[-300:]}")
         return done.stdout
 
+    def request(self, method: str, path: str, body: str, headers: dict[str, str]) -> tuple[bytes, str]:
+        """Returns the body and any cookie. Each thread keeps a connection while it is in use."""
+        if time.time() > getattr(self.kept, "until", 0):
+            self.kept.connection = http.client.HTTPConnection(self.urls[0].removeprefix("http://"), timeout=120)
+        self.kept.connection.request(method, path, body.encode(), headers)
+        response = self.kept.connection.getresponse()
+        answer, self.kept.until = response.read(), time.time() + 1
+        if response.status >= 400 or response.status >= 300 and method == "GET":
+            raise RuntimeError(f"{method} {path}: {response.status} {answer[:300]!r}")
+        return answer, response.headers.get("set-cookie", "").split(";")[0]
+
+    def rest(self, method: str, path: str, body: str = "") -> Any:
+        answer, _ = self.request(method, path, body, {"authorization": f"Bearer {self.env['TICKRING_TOKEN']}"})
+        return json.loads(answer) if answer.startswith(b"{") else answer
+
+    def console_cookie(self) -> str:
+        form = {"origin": self.urls[0], "content-type": "application/x-www-form-urlencoded"}
+        return self.request("POST", "/sign-in", f"token={self.env['TICKRING_TOKEN']}", form)[1]
+
     def rows(self, *argv: object) -> list[Figures]:
         return list(json.loads(self.cli(*argv, "--json")))
 
@@ -68,7 +90,7 @@ class Embedded(System):
         self.cli("apply", path)
         return time.time() - began
 
-    def job(self, number: int, **when: str) -> dict[str, Any]:
+    def job(self, number: int, **when: Any) -> dict[str, Any]:
         call = {"url": f"http://127.0.0.1:{self.lab.sink_port}/{number}", "body": {"user": number}}
         return {"name": f"j{number}", **when, "http": call}
 
@@ -79,7 +101,7 @@ class Embedded(System):
 
     def recorded(self, job: int, limit: int) -> list[float]:
         """The instants of the job's latest successes, oldest first."""
-        runs = self.rows("runs", f"j{job}", "--state", "succeeded", "--limit", limit)
+        runs = self.rest("GET", f"/v1/namespaces/default/jobs/j{job}/runs?state=succeeded&page_size={limit}")["runs"]
         return [datetime.fromisoformat(run["scheduled_at"]).timestamp() for run in reversed(runs)]
 
     def skipped_work(self, jobs: int, fires: int, last: int) -> list[str]:
