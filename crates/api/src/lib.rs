@@ -16,6 +16,7 @@ mod service;
 pub use caller::{Caller, Permission, Role, Scope};
 pub use error::{Error, Refusal, Result};
 pub use grpc::mount;
+pub use operations::Operation;
 pub use service::Service;
 pub use service::tokens::{TokenDigest, bearer_digest, new_token, token_digest};
 

@@ -9,17 +9,17 @@ use tickring_proto::*;
 use utoipa::ToSchema;
 
 use crate::service::{
-    apply, audit, backfills, changes, cluster, history, jobs, namespaces, overview, requests, resources, secrets,
-    tokens, why,
+    apply, audit, backfills, changes, cluster, history, jobs, logs, namespaces, overview, requests, resources, secrets,
+    tokens, why, workers,
 };
 use crate::{Caller, Permission, Result, Service};
 
-pub(crate) trait Carried: prost::Message + Default + Serialize + DeserializeOwned + ToSchema + 'static {}
+pub trait Carried: prost::Message + Default + Serialize + DeserializeOwned + ToSchema + 'static {}
 
 impl<M: prost::Message + Default + Serialize + DeserializeOwned + ToSchema + 'static> Carried for M {}
 
 /// Implemented by each operation's request.
-pub(crate) trait Operation: Carried {
+pub trait Operation: Carried {
     type Answer: Carried;
     const NEEDS: Permission;
     const ROUTES: &'static [(Method, &'static str)];
@@ -89,6 +89,10 @@ operations! {
         [GET "/v1/runs/{id}"];
     list_runs(ListRunsRequest) -> ListRunsResponse = history::list, Read,
         [GET "/v1/runs", GET "/v1/namespaces/{namespace}/jobs/{name}/runs"];
+    list_run_logs(ListRunLogsRequest) -> ListRunLogsResponse = logs::list, Read,
+        [GET "/v1/runs/{id}/logs"];
+    read_run_log(ReadRunLogRequest) -> ReadRunLogResponse = logs::read, Read,
+        [GET "/v1/runs/{id}/logs/{part}/{attempt}"];
     why(WhyRequest) -> WhyResponse = why::explain, Read,
         [GET "/v1/namespaces/{namespace}/jobs/{name}/why"];
     start_backfill(StartBackfillRequest) -> StartBackfillResponse = backfills::start, Operate,
@@ -112,6 +116,8 @@ operations! {
         [PUT "/v1/datacenters/{name}"];
     list_health_events(ListHealthEventsRequest) -> ListHealthEventsResponse = cluster::health_events, Read,
         [GET "/v1/health-events"];
+    list_workers(ListWorkersRequest) -> ListWorkersResponse = workers::list, Read,
+        [GET "/v1/workers"];
 
     get_caller(GetCallerRequest) -> Token = tokens::own, Identify,
         [GET "/v1/caller"];

@@ -12,7 +12,10 @@
 mod connection;
 mod error;
 mod operations;
+mod worker;
 
 pub use connection::{Authorized, Client, Settings};
 pub use error::Error;
 pub use tickring_proto as proto;
+pub use tickring_targets::{Call, Fatal, HandlerResult, Handlers, Reply, Shard};
+pub use worker::Worker;

@@ -4,6 +4,7 @@ use tickring_proto::access_service_client::AccessServiceClient;
 use tickring_proto::cluster_service_client::ClusterServiceClient;
 use tickring_proto::job_service_client::JobServiceClient;
 use tickring_proto::run_service_client::RunServiceClient;
+use tickring_proto::worker_service_client::WorkerServiceClient;
 use tickring_proto::*;
 use tonic::IntoStreamingRequest;
 
@@ -46,6 +47,8 @@ operations!(RunServiceClient {
     cancel_run(CancelRunRequest) -> Run;
     get_run(GetRunRequest) -> Run;
     list_runs(ListRunsRequest) -> ListRunsResponse;
+    list_run_logs(ListRunLogsRequest) -> ListRunLogsResponse;
+    read_run_log(ReadRunLogRequest) -> ReadRunLogResponse;
     why(WhyRequest) -> WhyResponse;
     start_backfill(StartBackfillRequest) -> StartBackfillResponse;
     list_backfills(ListBackfillsRequest) -> ListBackfillsResponse;
@@ -60,6 +63,10 @@ operations!(ClusterServiceClient {
     list_datacenters(ListDatacentersRequest) -> ListDatacentersResponse;
     switch_datacenter(SwitchDatacenterRequest) -> Done;
     list_health_events(ListHealthEventsRequest) -> ListHealthEventsResponse;
+});
+
+operations!(WorkerServiceClient {
+    list_workers(ListWorkersRequest) -> ListWorkersResponse;
 });
 
 operations!(AccessServiceClient {

@@ -209,6 +209,16 @@ pub struct Progress {
     pub message: String,
 }
 
+impl Progress {
+    const MESSAGE_CHARS_MAX: usize = 500;
+
+    /// Brings both within their limits.
+    pub fn new(percent: Option<f32>, message: &str) -> Self {
+        let percent = percent.filter(|percent| !percent.is_nan()).map(|percent| percent.clamp(0.0, 100.0));
+        Self { percent, message: message.chars().take(Self::MESSAGE_CHARS_MAX).collect() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Part {
     pub phase: Phase,

@@ -10,6 +10,7 @@ use tickring_targets::{Reports, Targets};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 use crate::cluster::Cluster;
+use crate::hub::Order;
 use crate::shared::{Sender, Shared, since_epoch};
 use crate::{reads, upkeep};
 
@@ -76,7 +77,7 @@ impl Driver {
             address: settings.address.clone(),
             datacenter: settings.datacenter.clone(),
             clustered: settings.cluster.is_some(),
-            handlers: Default::default(),
+            handlers: settings.targets.handlers.names().map(String::from).collect(),
             runs_commands: settings.targets.allow_commands,
             runs_max: settings.runs_max,
             grace: settings.grace,
@@ -93,10 +94,10 @@ impl Driver {
     fn take(&self, reports: &Reports) -> Vec<Report> {
         let mut batch = Vec::new();
         reports.take(&mut batch);
-        self.node.logs.ended(&batch);
         if let Some(traces) = &self.node.traces {
             traces.ended(&batch);
         }
+        self.node.logs.ended(&mut batch);
         batch
     }
 
@@ -115,6 +116,12 @@ impl Driver {
                 if node.cluster.as_ref().is_none_or(|cluster| !cluster.is_peer(holder)) =>
             {
                 node.targets().cancel(id);
+            }
+            Effect::Assign(attempts) => node.hub.order(Order::Assign(attempts)),
+            Effect::Abort(id, Holder::Worker(session, _)) => node.hub.order(Order::Abort(session, id)),
+            Effect::Peers(rows) => {
+                node.hub.set_addresses(&node.settings.address, &rows);
+                Cluster::carry_out(node, Effect::Peers(rows));
             }
             Effect::Commit(batch) => _ = self.batches.send(batch),
             Effect::Delivered { ticket, durable } => node.tickets.answer(ticket, durable),

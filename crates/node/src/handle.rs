@@ -13,7 +13,7 @@ use crate::cluster::Cluster;
 use crate::shared::Shared;
 use crate::{NodeError, Result, Settings, metrics, start};
 
-const DELIVERY_PATIENCE: Duration = Duration::from_secs(10);
+pub(crate) const DELIVERY_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Cheap to clone. The node runs until [`Node::stop`].
 #[derive(Clone)]
@@ -60,6 +60,10 @@ impl Node {
     /// Begins to hand over. The routes of [`Node::peer_router`] must be served until the node has [`Node::stopped`].
     pub fn stop(&self) {
         self.shared.input(Input::Stop);
+        // The last node keeps its workers for as long as it can record their results.
+        if self.shared.cluster.as_ref().is_some_and(|cluster| cluster.peer_statuses().iter().any(|peer| peer.in_ring)) {
+            self.shared.hub.leaving.cancel();
+        }
     }
 
     pub async fn stopped(&self) -> Result<()> {
@@ -116,7 +120,7 @@ impl Node {
     }
 
     pub fn progress(&self, report: ProgressReport) {
-        self.shared.input(Input::Deliver { ticket: u64::MAX, messages: vec![Message::Progress(report)] });
+        self.shared.hub.add_progress(report);
     }
 
     /// The attempt that a callback's token was made for.

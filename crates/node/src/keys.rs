@@ -5,7 +5,7 @@ use std::path::Path;
 
 use base64::prelude::*;
 use ring::{aead, hmac};
-use tickring_model::{AttemptId, codec};
+use tickring_model::{AttemptId, WorkerSession, codec};
 
 use crate::{NodeError, Result};
 
@@ -71,6 +71,33 @@ impl Keys {
         let (tag, id) = bytes.split_at_checked(TAG_BYTES)?;
         self.same(tag, &self.sign("callback", id)[..TAG_BYTES]).then(|| codec::decode(id).ok())?
     }
+
+    /// Only one who has both the token and the worker's own secret can come by the same session.
+    pub fn worker_session(&self, token_digest: &[u8; 32], secret: &str) -> WorkerSession {
+        let tag = self.sign("session", &[token_digest, secret.as_bytes()].concat());
+        WorkerSession(u64::from_be_bytes(std::array::from_fn(|index| tag[index])))
+    }
+
+    /// Lets any node see that a worker speaks of an attempt that it was given.
+    pub fn ticket(&self, session: WorkerSession, id: AttemptId) -> Vec<u8> {
+        let mut ticket = Vec::with_capacity(64);
+        codec::encode_into(&mut ticket, &id);
+        ticket.extend(self.ticket_tag(session, &ticket).to_be_bytes());
+        ticket
+    }
+
+    pub fn ticket_attempt(&self, session: WorkerSession, ticket: &[u8]) -> Option<AttemptId> {
+        let (id, tag) = ticket.split_last_chunk()?;
+        // Whole numbers compare in constant time.
+        (u128::from_be_bytes(*tag) ^ self.ticket_tag(session, id) == 0).then(|| codec::decode(id).ok())?
+    }
+
+    fn ticket_tag(&self, session: WorkerSession, id: &[u8]) -> u128 {
+        let mut signer = hmac::Context::with_key(&self.signing);
+        [b"ticket\0", &session.0.to_be_bytes()[..], id].into_iter().for_each(|bytes| signer.update(bytes));
+        let tag = signer.sign();
+        u128::from_be_bytes(std::array::from_fn(|index| tag.as_ref()[index]))
+    }
 }
 
 pub fn random_text() -> String {
@@ -126,6 +153,18 @@ mod tests {
         assert_eq!(keys.open("other/KEY", &sealed), None);
         assert_eq!(other.open("billing/KEY", &sealed), None);
         assert_eq!(keys.open("billing/KEY", &sealed[..5]), None);
+    }
+
+    #[test]
+    fn a_ticket_is_good_only_for_the_session_that_it_was_made_for() {
+        let keys = Keys::new(&random_text()).unwrap();
+        let id = AttemptId { run: RunId { job: JobId(7), at: 1_800_000_000_000, slot: 0 }, part: 3, number: 1 };
+        let session = keys.worker_session(&[1; 32], "secret");
+        let ticket = keys.ticket(session, id);
+        assert_eq!(keys.ticket_attempt(session, &ticket), Some(id));
+        assert_eq!(keys.ticket_attempt(keys.worker_session(&[2; 32], "secret"), &ticket), None);
+        assert_eq!(keys.ticket_attempt(keys.worker_session(&[1; 32], "another"), &ticket), None);
+        assert_eq!(keys.ticket_attempt(session, &ticket[..5]), None);
     }
 
     #[test]

@@ -12,6 +12,7 @@ mod cluster;
 mod cluster;
 mod driver;
 mod handle;
+mod hub;
 mod keys;
 mod logs;
 mod metrics;
@@ -27,6 +28,7 @@ mod writer;
 
 pub use admin::Datacenter;
 pub use handle::Node;
+pub use hub::{ConnectedWorker, WorkerPass};
 pub use keys::write_private;
 pub use settings::{ClusterSettings, MailSettings, Settings, TraceSettings};
 pub use tickring_targets::{AddressRules, Settings as TargetSettings, raise_file_limit};

@@ -1,20 +1,19 @@
-//! The output of commands that this node runs, on its way to the store.
+//! The output of commands and handlers that this node runs, on its way to the store.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tickring_engine::Input;
 use tickring_model::*;
-use tickring_store::{LOG_BYTES_KEPT, Store};
+use tickring_targets::Backlog;
 use tokio::sync::Notify;
 
 use crate::shared::Shared;
 
 /// Output is gathered this long, so that a chatty command does not make a row for each line.
 const GATHER: Duration = Duration::from_millis(50);
-/// For all attempts together, while the database is slow. Past it, each keeps only its latest output.
-const UNSTORED_BYTES_MAX: usize = 64 << 20;
 const SHOWN_CHARS_MAX: usize = 200;
 
 #[derive(Default)]
@@ -23,19 +22,14 @@ pub struct Logs {
     arrived: Notify,
 }
 
+#[derive(Default)]
 struct Output {
-    job: Arc<Job>,
-    /// Of the first unstored byte.
-    offset: u64,
-    unstored: VecDeque<u8>,
+    /// For a command, whose end is logged.
+    job: Option<Arc<Job>>,
+    unstored: Backlog,
     ended: bool,
-}
-
-impl Output {
-    fn forget_until(&mut self, offset: u64) {
-        self.unstored.drain(..offset.saturating_sub(self.offset) as usize);
-        self.offset = self.offset.max(offset);
-    }
+    /// It waits for the output, so that whoever sees that a run has ended can read all of that.
+    report: Option<Report>,
 }
 
 impl Logs {
@@ -43,65 +37,65 @@ impl Logs {
         for Dispatch { id, job, .. } in
             dispatches.iter().filter(|dispatch| matches!(dispatch.job.target, Target::Command(_)))
         {
-            self.attempts
-                .lock()
-                .insert(*id, Output { job: job.clone(), offset: 0, unstored: VecDeque::new(), ended: false });
+            self.attempts.lock().insert(*id, Output { job: Some(job.clone()), ..Output::default() });
         }
     }
 
     pub fn append(&self, id: AttemptId, bytes: &[u8]) {
         let mut attempts = self.attempts.lock();
-        let share = (UNSTORED_BYTES_MAX / attempts.len().max(1)).min(LOG_BYTES_KEPT as usize);
-        if let Some(output) = attempts.get_mut(&id) {
-            output.unstored.extend(bytes);
-            output.forget_until(output.offset + output.unstored.len().saturating_sub(share) as u64);
-            self.arrived.notify_one();
-        }
+        let among = attempts.len();
+        attempts.entry(id).or_default().unstored.push(bytes, among);
+        self.arrived.notify_one();
     }
 
-    pub fn ended(&self, reports: &[Report]) {
+    /// Takes out the reports that must wait for their output.
+    pub fn ended(&self, reports: &mut Vec<Report>) {
         let mut attempts = self.attempts.lock();
         if attempts.is_empty() {
             return;
         }
-        for Report { id, outcome, .. } in reports {
-            let Some(output) = attempts.get_mut(id) else { continue };
-            output.ended = true;
-            self.arrived.notify_one();
-            let last_line: String =
-                outcome.reply.trim_end().lines().last().unwrap_or_default().chars().take(SHOWN_CHARS_MAX).collect();
-            tracing::info!(job = &*output.job.path, run = %id.run, outcome = ?outcome.verdict, last_line, "command ended");
-        }
+        reports.retain(|report @ Report { id, outcome, .. }| {
+            let Some(output) = attempts.get_mut(id) else { return true };
+            if let Some(job) = &output.job {
+                let last_line = outcome.reply.trim_end().lines().last().unwrap_or_default();
+                let last_line: String = last_line.chars().take(SHOWN_CHARS_MAX).collect();
+                tracing::info!(job = &*job.path, run = %id.run, outcome = ?outcome.verdict, last_line, "command ended");
+            }
+            if output.unstored.is_empty() {
+                attempts.remove(id);
+                return true;
+            }
+            (output.ended, output.report) = (true, Some(report.clone()));
+            false
+        });
     }
+}
 
-    /// Returns false if the store refused some of it.
-    pub async fn flush(&self, store: &Store) -> bool {
-        let waiting: Vec<_> = self.attempts.lock().keys().copied().collect();
-        for id in waiting {
-            let Some((offset, bytes)) =
-                self.attempts.lock().get(&id).map(|it| (it.offset, Vec::from(it.unstored.clone())))
-            else {
-                continue;
-            };
-            if !bytes.is_empty() && store.append_log(id, offset, &bytes).await.is_err() {
-                return false;
-            }
-            let mut attempts = self.attempts.lock();
-            if let Some(output) = attempts.get_mut(&id) {
-                output.forget_until(offset + bytes.len() as u64);
-                if output.ended && output.unstored.is_empty() {
-                    attempts.remove(&id);
-                }
-            }
+/// Returns false if the store refused some of it.
+pub async fn flush(node: &Shared) -> bool {
+    let attempts = &node.logs.attempts;
+    let waiting: Vec<_> = attempts.lock().iter().filter(|(_, it)| !it.unstored.is_empty()).map(|(id, _)| *id).collect();
+    for id in waiting {
+        let Some((offset, bytes)) = attempts.lock().get(&id).map(|it| it.unstored.front(usize::MAX)) else { continue };
+        if node.store.append_log(id, offset, &bytes).await.is_err() {
+            // Results can be spooled, and runs that follow them need not wait for the database.
+            node.input(Input::Reports(attempts.lock().values_mut().filter_map(|it| it.report.take()).collect()));
+            return false;
         }
-        true
+        let mut attempts = attempts.lock();
+        let Some(output) = attempts.get_mut(&id) else { continue };
+        output.unstored.forget_until(offset + bytes.len() as u64);
+        if output.ended && output.unstored.is_empty() {
+            node.input(Input::Reports(attempts.remove(&id).and_then(|output| output.report).into_iter().collect()));
+        }
     }
+    true
 }
 
 pub async fn store(node: Arc<Shared>) {
     loop {
         node.logs.arrived.notified().await;
-        if !node.logs.flush(&node.store).await {
+        if !flush(&node).await {
             node.logs.arrived.notify_one();
         }
         tokio::time::sleep(GATHER).await;

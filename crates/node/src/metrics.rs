@@ -95,6 +95,7 @@ pub fn render(node: &Shared) -> String {
         ("groups", "Groups that this node owns, of 1,024", status.held.len() as f64),
         ("jobs", "Jobs in this node's memory", status.jobs as f64),
         ("open_runs", "Runs that are waiting or running", status.open_runs as f64),
+        ("workers", "Workers that are connected to this node", node.hub.connected() as f64),
         ("queued_attempts", "Attempts that wait for a connection to their host", targets.queued() as f64),
         ("target_connections", "Open connections to targets", targets.connections() as f64),
     ] {

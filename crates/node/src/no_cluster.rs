@@ -43,6 +43,10 @@ impl Cluster {
         match *self {}
     }
 
+    pub async fn tell_workers(&self, _: Incarnation, _: Vec<(WorkerSession, bytes::Bytes)>) -> Vec<WorkerSession> {
+        match *self {}
+    }
+
     pub async fn drain(&self, _: Incarnation, _: bool) -> Result<()> {
         match *self {}
     }

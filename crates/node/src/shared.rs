@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::cluster::Cluster;
+use crate::hub::Hub;
 use crate::keys::Keys;
 use crate::logs::Logs;
 use crate::metrics::Metrics;
@@ -29,6 +30,7 @@ pub struct Shared {
     pub cluster: Option<Cluster>,
     pub keys: Keys,
     pub targets: OnceLock<Targets>,
+    pub hub: Hub,
     pub metrics: Metrics,
     pub logs: Logs,
     pub traces: Option<Traces>,
@@ -189,6 +191,14 @@ impl Context for Sender {
 
     fn output(&self, id: AttemptId, bytes: &[u8]) {
         self.with(|node| node.logs.append(id, bytes));
+    }
+
+    fn progress(&self, report: ProgressReport) {
+        self.with(|node| node.hub.add_progress(report));
+    }
+
+    fn handler_runtime(&self) -> Option<Handle> {
+        self.with(|node| Some(node.runtime.clone()))
     }
 
     fn traceparent(&self, id: AttemptId) -> Option<String> {

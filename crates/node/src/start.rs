@@ -11,6 +11,7 @@ use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
 use crate::cluster::Cluster;
 use crate::driver::{self, Exit};
+use crate::hub::{self, Hub};
 use crate::keys::{Keys, local_key, random_text, save_key};
 use crate::shared::Shared;
 use crate::spool::Spool;
@@ -42,6 +43,7 @@ pub async fn start(settings: Settings, store: Store) -> Result<(Arc<Shared>, imp
     }
 
     let (inputs, input_queue) = mpsc::unbounded_channel();
+    let (orders, order_queue) = mpsc::unbounded_channel();
     let node = Arc::new(Shared {
         keys: Keys::new(&key)?,
         status: watch::Sender::new(starting(&settings, incarnation)),
@@ -50,6 +52,7 @@ pub async fn start(settings: Settings, store: Store) -> Result<(Arc<Shared>, imp
         store,
         cluster,
         targets: Default::default(),
+        hub: Hub::new(orders),
         metrics: Default::default(),
         logs: Default::default(),
         alerts,
@@ -75,6 +78,7 @@ pub async fn start(settings: Settings, store: Store) -> Result<(Arc<Shared>, imp
     node.spawn(logs::store);
     node.spawn(traces::export);
     node.spawn(monitors::probes);
+    hub::start(&node, order_queue);
     upkeep::start(&node);
     Cluster::start(&node);
 
@@ -90,11 +94,7 @@ pub async fn start(settings: Settings, store: Store) -> Result<(Arc<Shared>, imp
 async fn finish(node: Arc<Shared>, exited: oneshot::Receiver<Exit>) -> Result<()> {
     let exit = exited.await;
     node.permit.store(Ms::MIN, std::sync::atomic::Ordering::SeqCst);
-    _ = tokio::time::timeout(
-        FAREWELL_PATIENCE,
-        futures::future::join(node.logs.flush(&node.store), alerts::flush(&node)),
-    )
-    .await;
+    _ = tokio::time::timeout(FAREWELL_PATIENCE, futures::future::join(logs::flush(&node), alerts::flush(&node))).await;
     node.shutdown.cancel();
     node.tasks.close();
     node.tasks.wait().await;

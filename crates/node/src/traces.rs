@@ -25,7 +25,7 @@ const STATUS_ERROR: u8 = 2;
 pub struct Traces {
     settings: TraceSettings,
     open: Mutex<HashMap<AttemptId, Arc<Job>>>,
-    ended: Mutex<Vec<(Arc<Job>, Report)>>,
+    ended: Mutex<Vec<(Box<str>, Report)>>,
 }
 
 fn trace_id(run: RunId) -> u128 {
@@ -60,24 +60,34 @@ impl Traces {
     }
 
     pub fn ended(&self, reports: &[Report]) {
-        let (mut open, mut ended) = (self.open.lock(), self.ended.lock());
+        let mut open = self.open.lock();
         for report in reports {
-            if let Some(job) = open
-                .remove(&report.id)
-                .filter(|_| report.outcome.verdict != Verdict::Withdrawn && ended.len() < SPANS_MAX)
-            {
-                ended.push((job, report.clone()));
+            if let Some(job) = open.remove(&report.id).filter(|_| report.outcome.verdict != Verdict::Withdrawn) {
+                self.add(job.path.clone(), report);
             }
+        }
+    }
+
+    /// `job` is `namespace/name`.
+    pub fn add(&self, job: Box<str>, report: &Report) {
+        let mut ended = self.ended.lock();
+        if ended.len() < SPANS_MAX {
+            let started = if report.started > 0 { report.started } else { report.ended };
+            ended.push((job, Report { started, ..report.clone() }));
         }
     }
 }
 
-fn span(job: &Job, Report { id, started, ended, outcome, .. }: &Report) -> Value {
+pub fn is_sampled_parent(traceparent: &str) -> bool {
+    traceparent.ends_with("-01")
+}
+
+fn span(job: &str, Report { id, started, ended, outcome, .. }: &Report) -> Value {
     let succeeded = matches!(outcome.verdict, Verdict::Succeeded | Verdict::Accepted);
     json!({
         "traceId": format!("{:032x}", trace_id(id.run)),
         "spanId": format!("{:016x}", span_id(*id)),
-        "name": job.path,
+        "name": job,
         "kind": KIND_CLIENT,
         "startTimeUnixNano": format!("{started}000000"),
         "endTimeUnixNano": format!("{ended}000000"),

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tickring_model::AttemptId;
+use tickring_model::{AttemptId, ProgressReport};
+use tokio::runtime::Handle;
 
 /// None of these may block: some are called for every attempt.
 pub trait Context: Send + Sync + 'static {
@@ -22,8 +23,15 @@ pub trait Context: Send + Sync + 'static {
     /// Where an async target posts this attempt's result.
     fn callback_url(&self, id: AttemptId) -> String;
 
-    /// More of what a command printed, with secrets removed. It need not be UTF-8.
+    /// More of what a command or a handler printed, with secrets removed. It need not be UTF-8.
     fn output(&self, id: AttemptId, bytes: &[u8]);
+
+    fn progress(&self, _report: ProgressReport) {}
+
+    /// Where handlers run, if not on the runtime that sends.
+    fn handler_runtime(&self) -> Option<Handle> {
+        None
+    }
 
     fn traceparent(&self, _id: AttemptId) -> Option<String> {
         None

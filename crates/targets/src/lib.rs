@@ -1,9 +1,10 @@
-//! One attempt, over HTTP, gRPC, Dubbo or a command.
+//! One attempt, over HTTP, gRPC, Dubbo, a command or a handler.
 //!
 //! An attempt is routed to the queue of its host. Each host has *lanes*: long-lived tasks that take one attempt at a
 //! time from that queue and carry it over a *link*, which is a connection or a seat on a shared one.
 
 mod attempt;
+mod backlog;
 mod cancel;
 mod command;
 mod context;
@@ -12,6 +13,7 @@ mod dubbo;
 mod fill;
 #[cfg(feature = "grpc")]
 mod grpc;
+mod handler;
 mod host;
 mod http;
 mod net;
@@ -24,8 +26,10 @@ mod settings;
 mod stamp;
 mod targets;
 
+pub use crate::backlog::Backlog;
 pub use crate::command::{PreparedCommand, prepare_command, run_command};
 pub use crate::context::{Context, Datacenters};
+pub use crate::handler::{Call, Fatal, HandlerResult, Handlers, Reply, Reporter, Shard};
 pub use crate::http::FetchError;
 pub use crate::net::AddressRules;
 pub use crate::reports::Reports;

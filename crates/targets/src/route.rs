@@ -9,19 +9,24 @@ use tokio::time::Instant;
 use url::Position;
 
 use crate::attempt::{Attempt, Fallback, Route, fatal, not_taken};
-use crate::command;
 use crate::fill::Filler;
 use crate::host::Host;
 use crate::net::TlsIdentity;
 use crate::secrets::Secrets;
 use crate::targets::Shared;
+use crate::{command, handler};
 
 /// Attempts that follow each other to one host are queued under one lock.
 pub(crate) fn start(shared: &Arc<Shared>, dispatches: Vec<Dispatch>) {
     let queued = Instant::now();
     let mut run = Vec::with_capacity(dispatches.len());
     let mut run_host: Option<Arc<Host>> = None;
+    let mut for_handlers = Vec::new();
     for dispatch in dispatches {
+        if matches!(dispatch.job.target, Target::Handler(_)) {
+            for_handlers.push(dispatch);
+            continue;
+        }
         if matches!(dispatch.job.target, Target::Command(_)) {
             command::start(shared, dispatch);
             continue;
@@ -41,6 +46,9 @@ pub(crate) fn start(shared: &Arc<Shared>, dispatches: Vec<Dispatch>) {
     }
     if let Some(host) = run_host {
         host.push(&mut run);
+    }
+    if !for_handlers.is_empty() {
+        handler::start(shared, for_handlers);
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use crate::AddressRules;
+use crate::{AddressRules, Handlers};
 
 /// More files than any node needs, and no more than Linux grants by default.
 const FILES_MAX: u64 = 1 << 20;
@@ -13,6 +13,8 @@ const FILES_MAX: u64 = 1 << 20;
 pub struct Settings {
     /// Whether this node runs `command` jobs itself. Default: no.
     pub allow_commands: bool,
+    /// Those of the program that embeds this node.
+    pub handlers: Handlers,
     pub address_rules: AddressRules,
     /// Open connections to all hosts together. One host gets at most four fifths of what the others leave.
     ///
@@ -42,6 +44,7 @@ impl Default for Settings {
         let files = getrlimit(Resource::RLIMIT_NOFILE).map_or(1024, |(soft, _)| soft.min(FILES_MAX)) as usize;
         Self {
             allow_commands: false,
+            handlers: Handlers::default(),
             address_rules: AddressRules::default(),
             connections_max: files * 2 / 3,
             calls_per_host_max: 16_384,

@@ -10,6 +10,7 @@ use tokio::runtime::Handle;
 
 use crate::cancel::{self, Cancels};
 use crate::command::LocalCommands;
+use crate::handler::LocalHandlers;
 use crate::host::Hosts;
 use crate::net::Budget;
 use crate::{Context, FetchError, Reports, Settings, route};
@@ -26,6 +27,7 @@ pub(crate) struct Shared {
     pub budget: Arc<Budget>,
     pub cancels: Cancels,
     pub commands: LocalCommands,
+    pub handlers: LocalHandlers,
     #[cfg(feature = "grpc")]
     pub descriptor_sets: crate::grpc::DescriptorSets,
     #[cfg(feature = "dubbo")]
@@ -44,6 +46,7 @@ impl Targets {
             budget: Arc::new(Budget::new(settings.connections_max)),
             cancels: Cancels::default(),
             commands: LocalCommands::new(settings.commands_max),
+            handlers: LocalHandlers::default(),
             #[cfg(feature = "grpc")]
             descriptor_sets: Default::default(),
             #[cfg(feature = "dubbo")]
@@ -65,7 +68,7 @@ impl Targets {
 
     /// Ends an attempt that is queued or in flight, which is then reported as cancelled unless it has just ended.
     pub fn cancel(&self, id: AttemptId) {
-        if !self.0.commands.cancel(id) {
+        if !self.0.commands.cancel(id) && !self.0.handlers.cancel(id) {
             self.0.cancels.add(id);
         }
     }
@@ -107,6 +110,7 @@ impl Drop for Targets {
     fn drop(&mut self) {
         self.0.dropped.store(true, Ordering::SeqCst);
         self.0.commands.cancel_all();
+        self.0.handlers.cancel_all();
         self.0.cancels.wake();
     }
 }

@@ -112,6 +112,11 @@ impl Config {
         Ok(config.unwrap_or_default())
     }
 
+    /// A lone node, on SQLite in this folder.
+    pub fn in_dir(data_dir: impl Into<PathBuf>) -> Self {
+        Self { data_dir: Some(data_dir.into()), ..Self::default() }
+    }
+
     pub fn data_dir(&self) -> PathBuf {
         self.data_dir.clone().unwrap_or_else(default_data_dir)
     }

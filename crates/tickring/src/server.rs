@@ -8,7 +8,7 @@ use tickring_node::Node;
 use tickring_store::Store;
 
 use crate::listener::Listener;
-use crate::{Config, Error};
+use crate::{Config, Error, Handlers};
 
 const SQLITE_FILE: &str = "tickring.db";
 
@@ -21,10 +21,11 @@ pub struct Server {
 
 impl Server {
     /// Without `listen` it has no port, which only a lone node can do without.
-    pub async fn start(config: &Config, listen: bool) -> Result<Self, Error> {
+    pub async fn start(config: &Config, listen: bool, handlers: Handlers) -> Result<Self, Error> {
         let listener = if listen || config.etcd.is_some() { Some(Listener::bind(config).await?) } else { None };
-        let (settings, retention) =
+        let (mut settings, retention) =
             (config.node_settings(listener.as_ref().map(|it| it.address))?, config.retention()?);
+        settings.targets.handlers = handlers;
         let data_dir = &settings.data_dir;
         let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data_dir);
         made.map_err(|error| Error::setting(data_dir.display(), error))?;

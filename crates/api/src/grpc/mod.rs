@@ -2,6 +2,7 @@
 
 mod codec;
 mod health;
+mod work;
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -11,7 +12,7 @@ use axum::routing::post;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use prost::Message;
-use tickring_proto::{ApplyRequest, ApplyStreamRequest};
+use tickring_proto::{ApplyRequest, ApplyStreamRequest, WorkRequest};
 use tonic::metadata::MetadataValue;
 use tonic::server::{Grpc, NamedService};
 use tonic::{Code, Status, Streaming};
@@ -35,7 +36,8 @@ pub(crate) fn router(service: &Service) -> Router<Service> {
         .merge(mount(health::server(service.clone())))
         .route_layer(middleware::from_fn_with_state(service.clone(), require_token));
 
-    let mut methods = Methods(standard.route(&path::<ApplyStreamRequest>(), post(apply_stream)));
+    let streams = standard.route(&path::<ApplyStreamRequest>(), post(apply_stream));
+    let mut methods = Methods(streams.route(&path::<WorkRequest>(), post(work::work)));
     add_operations(&mut methods);
     methods.0
 }

@@ -6,8 +6,6 @@ use tickring_proto::{CallbackRequest, Done};
 use super::now;
 use crate::{Refusal, Result, Service};
 
-const PROGRESS_CHARS_MAX: usize = 500;
-
 impl Service {
     pub(crate) fn callback_attempt(&self, token: &str) -> Result<AttemptId> {
         let attempt = self.node().callback_attempt(token);
@@ -24,7 +22,7 @@ impl Service {
             if percent.is_none() && message.is_empty() {
                 return Err(Refusal::Invalid.because("give ok to end the attempt, or percent or message for progress"));
             }
-            let progress = Progress { percent, message: message.chars().take(PROGRESS_CHARS_MAX).collect() };
+            let progress = Progress::new(percent, &message);
             self.node().progress(ProgressReport { id, progress });
             return Ok(Done::default());
         };

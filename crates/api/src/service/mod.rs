@@ -9,6 +9,7 @@ mod checker;
 pub(crate) mod cluster;
 pub(crate) mod history;
 pub(crate) mod jobs;
+pub(crate) mod logs;
 mod lookup;
 pub(crate) mod namespaces;
 pub(crate) mod overview;
@@ -20,6 +21,7 @@ mod status;
 mod timetable;
 pub(crate) mod tokens;
 pub(crate) mod why;
+pub(crate) mod workers;
 
 use std::sync::{Arc, OnceLock};
 

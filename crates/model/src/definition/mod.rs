@@ -16,7 +16,7 @@ mod validate;
 
 pub use compile::{CompileError, Compiler};
 pub use graph::find_cycle;
-pub use names::{DEFAULT_NAMESPACE, NAME_CHARS_MAX, check_name, check_namespace};
+pub use names::{DEFAULT_NAMESPACE, NAME_CHARS_MAX, check_keys, check_name, check_names, check_namespace};
 pub use outlook::{Outlook, TriggerOutlook, TriggerState};
 pub use resources::{AlertFormat, CalendarHash, ValidCalendar, validate_alert, validate_pool};
 pub use revise::{Apply, References, Write};

@@ -136,6 +136,7 @@ impl Link {
             loop {
                 let replaced = self.listen(&node).await;
                 self.client.lock().take();
+                node.hub.forget_peer(self.row.incarnation);
                 if replaced || self.is_refused().await {
                     node.input(Input::PeerRefused(self.row.incarnation));
                 }
@@ -143,6 +144,7 @@ impl Link {
             }
         };
         self.closed.run_until_cancelled(watching).await;
+        node.hub.forget_peer(self.row.incarnation);
     }
 
     /// Returns when the link breaks: true if that is because another incarnation now has the address.
@@ -156,12 +158,14 @@ impl Link {
             match codec::decode(&message.encoded) {
                 Ok(News::Status(status)) if status.incarnation != self.row.incarnation => return true,
                 Ok(News::Status(status)) => {
-                    if self.heard.lock().replace((status.clone(), Instant::now())).is_none() {
+                    if self.heard.lock().replace((NodeStatus::clone(&status), Instant::now())).is_none() {
                         tracing::info!(node = status.name, datacenter = status.datacenter, "a peer has joined");
                         node.spawn(|node| super::join::check_late_peer(node, self.clone()));
                     }
-                    node.input(Input::Peer(Box::new(status)));
+                    node.input(Input::Peer(status));
                 }
+                Ok(News::Workers(workers)) => node.hub.set_peer_workers(&self.row, workers),
+                Ok(News::Loads(loads)) => node.hub.set_peer_loads(self.row.incarnation, loads),
                 // News that only a later release knows.
                 Err(_) => {}
             }

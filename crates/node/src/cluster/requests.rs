@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use futures::future::join_all;
 use tickring_model::*;
 
@@ -50,6 +51,16 @@ impl Cluster {
     pub async fn catalog_changed(&self) {
         let peers: Vec<_> = self.links.read().keys().copied().collect();
         join_all(peers.into_iter().map(|peer| self.ask::<()>(peer, Request::CatalogChanged, CATALOG_PATIENCE))).await;
+    }
+
+    /// Gives the workers that may not have been told.
+    pub async fn tell_workers(
+        &self,
+        gateway: Incarnation,
+        messages: Vec<(WorkerSession, Bytes)>,
+    ) -> Vec<WorkerSession> {
+        let all = messages.iter().map(|(session, _)| *session).collect();
+        self.ask(gateway, Request::TellWorkers(messages), RELAY_PATIENCE).await.unwrap_or(all)
     }
 
     pub async fn drain(&self, peer: Incarnation, draining: bool) -> Result<()> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
+use prost::Message;
 use tickring_engine::Input;
 use tickring_model::codec;
 use tokio_stream::wrappers::WatchStream;
@@ -44,7 +45,11 @@ impl PeerService for Peer {
     type WatchStream = BoxStream<'static, Result<WatchResponse, Status>>;
 
     async fn watch(&self, _: tonic::Request<WatchRequest>) -> Result<tonic::Response<Self::WatchStream>, Status> {
-        let news = WatchStream::new(self.0.status.subscribe()).map(News::Status);
+        let news = futures::stream::select_all([
+            WatchStream::new(self.0.status.subscribe()).map(|status| News::Status(Box::new(status))).boxed(),
+            WatchStream::new(self.0.hub.workers.subscribe()).map(News::Workers).boxed(),
+            WatchStream::new(self.0.hub.loads.subscribe()).map(News::Loads).boxed(),
+        ]);
         let news = news.take_until(self.0.shutdown.clone().cancelled_owned());
         Ok(news.map(|news| Ok(WatchResponse { encoded: codec::encode(&news) })).boxed().into())
     }
@@ -64,6 +69,13 @@ impl PeerService for Peer {
             Request::Commit(batch) => codec::encode(&node.store.commit(&batch).await.map_err(unavailable)?),
             Request::Abort(id) => codec::encode(&node.targets().cancel(id)),
             Request::Drain(draining) => input(Input::Drain(draining)),
+            Request::TellWorkers(messages) => {
+                let untold = messages.into_iter().filter_map(|(session, bytes)| {
+                    let told = Message::decode(bytes).is_ok_and(|message| node.hub.tell(session, message));
+                    (!told).then_some(session)
+                });
+                codec::encode(&Vec::from_iter(untold))
+            }
             Request::HasNonce(nonce) => {
                 let cluster = node.cluster.as_ref().ok_or_else(|| unavailable("this node is alone"))?;
                 codec::encode(&cluster.claims.has_nonce(nonce).await.map_err(unavailable)?)

@@ -1,7 +1,12 @@
 //! What nodes say to each other. Two releases meet in an upgrade, so see `codec` before changing these.
 
+use std::sync::Arc;
+
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tickring_model::*;
+
+use crate::hub::Loads;
 
 pub mod grpc {
     include!(concat!(env!("OUT_DIR"), "/tickring.peer.v1.rs"));
@@ -14,7 +19,10 @@ pub const MESSAGE_BYTES_MAX: usize = 1 << 30;
 
 #[derive(Serialize, Deserialize)]
 pub enum News {
-    Status(NodeStatus),
+    Status(Box<NodeStatus>),
+    /// Those that are connected to the node.
+    Workers(Arc<Vec<Worker>>),
+    Loads(Arc<Loads>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,4 +37,6 @@ pub enum Request {
     Drain(bool),
     /// Answered with whether the peer's Redis has it.
     HasNonce(u64),
+    /// Encoded `WorkResponse`s. Answered with the workers that are not connected there.
+    TellWorkers(Vec<(WorkerSession, Bytes)>),
 }

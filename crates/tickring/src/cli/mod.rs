@@ -9,6 +9,7 @@ mod export;
 mod files;
 mod import;
 mod jobs;
+mod logs;
 mod manual;
 mod next;
 pub mod output;
@@ -17,6 +18,8 @@ mod resources;
 mod runs;
 mod serve;
 mod session;
+mod signals;
+mod worker;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -37,6 +40,8 @@ pub struct Cli {
 enum Command {
     /// Run a node: alone on SQLite, or as a member of a cluster
     Serve(Box<serve::Serve>),
+    /// Run `command` jobs on this host
+    Worker(worker::Work),
     /// Explain a cron expression and list its coming times, offline
     Next(next::Next),
     /// Check job files and list each job's coming times, offline
@@ -71,6 +76,8 @@ enum Command {
     Runs(runs::List),
     /// Show a run's attempts and their replies
     Attempts(runs::OneRun),
+    /// Print what a run's command or handler has printed
+    Logs(logs::Logs),
     /// Ask a run to stop
     Cancel(runs::OneRun),
     /// List or delete calendars
@@ -84,6 +91,8 @@ enum Command {
     Alert(resources::Action),
     /// List the nodes
     Nodes,
+    /// List the workers that are connected
+    Workers,
     /// List changes in the nodes' health, newest first
     Health(cluster::Health),
     /// Move a node's jobs to its peers
@@ -117,6 +126,7 @@ impl Cli {
         let options = self.options;
         match self.command {
             Command::Serve(serve) => serve.run(&options),
+            Command::Worker(work) => work.run(&options),
             Command::Next(next) => next.run(&options),
             Command::Check(check) => check.run(&options),
             Command::Apply(apply) => options.connected(apply, apply::Apply::run),
@@ -134,11 +144,13 @@ impl Cli {
             Command::Backfills(list) => options.connected(list, backfill::List::run),
             Command::Runs(list) => options.connected(list, runs::List::run),
             Command::Attempts(run) => options.connected(run, runs::OneRun::attempts),
+            Command::Logs(logs) => options.connected(logs, logs::Logs::run),
             Command::Cancel(run) => options.connected(run, runs::OneRun::cancel),
             Command::Calendar(action) => options.connected((resources::Kind::Calendar, action), resources::run),
             Command::Pool(action) => options.connected((resources::Kind::Pool, action), resources::run),
             Command::Alert(action) => options.connected((resources::Kind::Alert, action), resources::run),
             Command::Nodes => options.connected((), cluster::nodes),
+            Command::Workers => options.connected((), worker::list),
             Command::Health(health) => options.connected(health, cluster::Health::run),
             Command::Drain(node) => options.connected(node, cluster::OneNode::drain),
             Command::Undrain(node) => options.connected(node, cluster::OneNode::undrain),

@@ -6,16 +6,16 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use indicatif::ProgressBar;
-use tickring::{Config, Server};
+use tickring::{Config, Handlers, Server};
 use tickring_api::Caller;
 use tickring_model::file::Resources;
 use tickring_node::Node;
 use tickring_proto::ApplyRequest;
-use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use super::session::{ADMIN_TOKEN_FILE, Options, variable};
+use super::signals::Signals;
 use super::{apply, files, output};
 
 const TOKEN_CHARS_MIN: usize = 16;
@@ -50,9 +50,9 @@ impl Serve {
         let long_enough = given_token.as_ref().is_none_or(|token| token.trim().len() >= TOKEN_CHARS_MIN);
         ensure!(long_enough, "TICKRING_TOKEN must have at least {TOKEN_CHARS_MIN} characters");
         let (jobs, places) = self.read_jobs(options)?;
-        let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+        let signals = Signals::listen()?;
 
-        let server = Server::start(&self.config, true).await?;
+        let server = Server::start(&self.config, true, Handlers::new()).await?;
         tokio::spawn(stop_on_signal(signals, server.node.clone()));
         let prepared = async {
             let token = given_token.clone().map_or_else(|| self.saved_token(), Ok)?;
@@ -109,15 +109,12 @@ impl Serve {
     }
 }
 
-async fn stop_on_signal([mut terminate, mut interrupt]: [tokio::signal::unix::Signal; 2], node: Node) {
-    tokio::select! {
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
-    tracing::info!("stopping: handing over, and waiting for calls in flight");
-    node.stop();
-    // Only a second Ctrl-C: supervisors may repeat SIGTERM.
-    interrupt.recv().await;
+async fn stop_on_signal(signals: Signals, node: Node) {
+    let stop = || {
+        tracing::info!("stopping: handing over, and waiting for calls in flight");
+        node.stop();
+    };
+    signals.stop_with(stop).await;
     output::note("error: interrupted before the handover had finished");
     std::process::exit(130);
 }
