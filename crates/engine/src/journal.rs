@@ -62,7 +62,7 @@ impl Engine {
             let group = message.job().group();
             match self.shard_mut(group) {
                 Some((shard, cx)) => {
-                    shard.receive(message, cx);
+                    shard.receive_directly(message, cx);
                     groups.push(group);
                 }
                 None => self.cx.mail.push(message),

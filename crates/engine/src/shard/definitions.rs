@@ -5,8 +5,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use tickring_model::*;
 
-use super::{Arm, Entry, Shard};
+use super::{Arm, Entry, Shard, ids_of};
 use crate::context::{Context, News, Task};
+
+fn is_recurring(span: &Span) -> bool {
+    matches!(span.rule.timing, Timing::Schedule(_))
+}
 
 impl Shard {
     pub fn update(&mut self, definitions: Definitions, cx: &mut Context) {
@@ -35,12 +39,27 @@ impl Shard {
         }
     }
 
+    /// An instant that was fired under older definitions is not due until `due` under the newest. Until then the next
+    /// owner must look for its run from before the change.
+    pub(super) fn hold_version(&mut self, due: Ms) {
+        if let Some((_, applied)) = self.unwritten_versions.back_mut() {
+            *applied = due.max(*applied);
+        }
+    }
+
+    fn record_runs_of(&mut self, job: JobId, cx: &mut Context) {
+        for (id, open) in self.runs.range_mut(ids_of(job)).filter(|(_, open)| !open.recorded && !open.dirty) {
+            open.dirty = true;
+            self.unwritten.touch(News::Results, cx).changed.push(*id);
+        }
+    }
+
     /// Where each span goes on from: the cursor if that speaks for it, else its start.
     pub(super) fn resume(&self, job: &Job) -> Box<[Arm]> {
         let resume = |span: &Span| {
             let covered = span.version <= self.cursor.version && !matches!(span.rule.timing, Timing::Delay(_));
             let done = if covered { span.since.max(self.cursor.at - span.jitter) } else { span.since };
-            Arm { done, stamp: 0, parked: false, excused: false, has_fired: false }
+            Arm { done, stamp: 0, parked: false, excused: false }
         };
         job.spans.iter().map(resume).collect()
     }
@@ -57,7 +76,7 @@ impl Shard {
         if let Some(rare) = &entry.rare {
             for (span, arm) in entry.job.spans.iter().zip(&mut entry.arms) {
                 let overrun = rare.state.overruns.iter().find(|(key, _)| *key == span.rule.key);
-                if let Some((_, instant)) = overrun.filter(|_| matches!(span.rule.timing, Timing::Schedule(_)))
+                if let Some((_, instant)) = overrun.filter(|_| is_recurring(span))
                     && span.since <= *instant
                     && !arm.parked
                     && span.is_open()
@@ -87,17 +106,29 @@ impl Shard {
         entry.job.retired.set();
         self.spans -= entry.arms.len();
         let mut overruns = Vec::new();
-        for (old, arm) in entry.job.spans.iter().zip(&entry.arms) {
+        for (index, (old, arm)) in entry.job.spans.iter().zip(&entry.arms).enumerate() {
             let same = job.spans.iter().position(|span| (span.rule.key, span.version) == (old.rule.key, old.version));
-            if let Some(index) = same {
-                arms[index] = *arm;
+            if let Some(same) = same {
+                arms[same] = *arm;
             }
             // It may have fired between the write and the news of it. What follows it resumes after that.
-            if old.is_open() && arm.has_fired && same.is_none_or(|index| arm.done > job.spans[index].until) {
-                overruns.push((old.rule.key, arm.done));
+            if old.is_open() && !matches!(old.rule.timing, Timing::Delay(_)) {
+                let until = same.map_or(old.since, |same| job.spans[same].until);
+                overruns.extend(entry.grid(index).between(until, arm.done).map(|(_, last)| (old.rule.key, last)));
+            }
+        }
+        let mut due = Ms::MIN;
+        for (span, arm) in job.spans.iter().zip(&mut arms).filter(|(span, _)| span.version > entry.job.version) {
+            if let Some((_, last)) = overruns.iter().find(|(key, _)| *key == span.rule.key && is_recurring(span)) {
+                (arm.done, due) = (arm.done.max(*last), due.max(last + span.jitter));
             }
         }
         (entry.job, entry.arms) = (job, arms);
+        self.hold_version(due);
+        if !overruns.is_empty() {
+            // No span may cover these runs now, so the next owner could not make them again.
+            self.record_runs_of(id, cx);
+        }
         for (key, instant) in overruns {
             self.note_overrun(id, key, instant, cx);
         }

@@ -56,7 +56,7 @@ impl Shard {
 
         let mut open = OpenRun::new(Run::new(id, instant + span.jitter), cx);
         let arm = &mut entry.arms[index];
-        (arm.done, arm.has_fired, arm.excused) = (instant, true, false);
+        (arm.done, arm.excused) = (instant, false);
         if let Some(rare) = &mut entry.rare {
             rare.made.retain(|ended| ended.id.slot != id.slot || ended.id.at > instant || ended.id.at <= span.since);
             open.must_agree = rare.anchor_uncommitted;

@@ -53,6 +53,9 @@ impl Shard {
 
     pub(super) fn open_run(&mut self, mut open: OpenRun, cx: &mut Context) {
         let id = open.run.id;
+        if self.runs.contains_key(&id) {
+            return;
+        }
         let Some(entry) = self.jobs.get(&id.job) else {
             return self.record_end(open.run, RunState::Cancelled, "the job was deleted", cx);
         };

@@ -94,7 +94,14 @@ impl Shard {
         if mailbox.more { self.expect_mail() } else { self.mail_caught_up(cx) }
     }
 
-    pub fn receive(&mut self, message: Message, cx: &mut Context) {
+    /// The group is written even if the message changes nothing. That may be because the group has another owner by
+    /// now, and only the commit can tell.
+    pub fn receive_directly(&mut self, message: Message, cx: &mut Context) {
+        self.unwritten.touch(News::Awaited, cx);
+        self.receive(message, cx);
+    }
+
+    fn receive(&mut self, message: Message, cx: &mut Context) {
         match message {
             Message::Run { id, trigger, params, by } => {
                 let origin = Some(Origin { root: id.job, slot: id.slot });
@@ -114,9 +121,7 @@ impl Shard {
 
     /// Opens a run that no clock started. It is recorded before it is sent, along with the end of its letter.
     pub(super) fn request(&mut self, id: RunId, detail: Detail, cx: &mut Context) {
-        if !self.runs.contains_key(&id) {
-            self.open_run(OpenRun { must_agree: true, ..OpenRun::requested(id, detail, cx) }, cx);
-        }
+        self.open_run(OpenRun { must_agree: true, ..OpenRun::requested(id, detail, cx) }, cx);
     }
 }
 

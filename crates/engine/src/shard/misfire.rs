@@ -10,6 +10,10 @@ use super::{Entry, Shard};
 use crate::context::Context;
 
 const TOO_LATE: &str = "too late to send: no node was firing, or earlier runs had not ended";
+/// After an outage this long, the one fire of `fire_once` stands for those of the last minute too. They would only
+/// be a burst from every frequent job at once.
+const LONG_OUTAGE: Ms = 3_600_000;
+const BRIEF_GRACE: Ms = 60_000;
 
 impl Entry {
     pub fn is_misfire(&self, index: usize, instant: Ms, now: Ms) -> bool {
@@ -74,6 +78,9 @@ impl Shard {
                 self.pass_over(job, index, first..=cutoff, RunState::Missed, TOO_LATE, cx);
             }
             _ => {
+                let is_brief = matches!(span.rule.misfire_after, Grace::Fixed(..=BRIEF_GRACE) | Grace::AtMostGap(_));
+                let folds_all = is_brief && now - span.jitter - first > LONG_OUTAGE;
+                let cutoff = if folds_all { (now - span.jitter).min(unmade_until) } else { cutoff };
                 let latest = entry.grid(index).between(first - 1, cutoff).map_or(first, |(_, latest)| latest);
                 self.pass_over(job, index, first..=latest - 1, RunState::Missed, TOO_LATE, cx);
                 if let Some(entry) = self.jobs.get_mut(&job) {

@@ -76,8 +76,6 @@ struct Arm {
     parked: bool,
     /// The next fire is sent however late it is.
     excused: bool,
-    /// The span has fired on this node, so `done` is more than where it started.
-    has_fired: bool,
 }
 
 /// What most jobs never need.

@@ -116,6 +116,9 @@ impl Shard {
             entry.arms[index].done = done;
             own.filter(|ended| ended.id.at > done && ended.first <= span.until)
                 .for_each(|ended| entry.rare_mut().made.push(*ended));
+            if span.version > self.cursor.version && latest.id.at <= cx.now.wall + FUTURE_MIN {
+                self.hold_version(latest.id.at + span.jitter);
+            }
             if !is_live(&job, key.into()) && latest.id.at > span.until {
                 self.note_overrun(id, key, latest.id.at, cx);
             }
