@@ -1,6 +1,7 @@
 //! Times the store with a million jobs and ten million runs.
 //!
-//! `cargo bench -p tickring-store -- [sqlite] [postgres] [mariadb] [mysql]`. The default is the first two.
+//! `cargo bench -p tickring-store -- [sqlite] [postgres] [mariadb] [mysql] [small]`. The default is the first
+//! two. `small` has 200,000 jobs and four million runs.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,9 +19,6 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const START: Ms = 1_798_761_600_000;
 /// The first lot fires each second, and the others daily.
 const LOT: usize = 100_000;
-const LOTS: usize = 10;
-const SECONDS: Ms = 100;
-const BATCHES_PER_SECOND: usize = 50;
 const ME: Incarnation = Incarnation(1);
 
 struct Bench {
@@ -28,11 +26,16 @@ struct Bench {
     database: Option<Database>,
     folder: tempfile::TempDir,
     author: Author,
+    lots: usize,
+    /// For each rate of batches.
+    seconds: Ms,
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     let mut engines: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let small = engines.extract_if(.., |argument| argument == "small").count() > 0;
+    let (lots, seconds) = if small { (2, 20) } else { (10, 50) };
     if engines.is_empty() {
         engines = vec!["sqlite".into(), "postgres".into()];
     }
@@ -48,7 +51,7 @@ async fn main() -> Result<()> {
         let url = database.as_ref().map_or(format!("sqlite://{}/db", folder.path().display()), Database::url);
         let author = Author { name: "bench".into(), clock: Arc::new(|| START) };
         println!("{engine:<52}{:>10}{:>10}", "wall ms", "CPU ms");
-        Bench { store: Store::open(&url).await?, database, folder, author }.run().await?;
+        Bench { store: Store::open(&url).await?, database, folder, author, lots, seconds }.run().await?;
     }
     Ok(())
 }
@@ -63,15 +66,18 @@ impl Bench {
         let frequent: Vec<_> = first.jobs.into_iter().map(|change| change.after.id).collect();
         let again = jobs(0..LOT, true);
         self.time("apply them again", store.apply(again, &self.author)).await?;
-        for lot in 1..LOTS - 1 {
+        for lot in 1..self.lots - 1 {
             store.apply(jobs(lot * LOT..(lot + 1) * LOT, false), &self.author).await?;
         }
-        let last = jobs((LOTS - 1) * LOT..LOTS * LOT, false);
-        self.time("apply the last 100,000 of 1,000,000", store.apply(last, &self.author)).await?;
+        let last = jobs((self.lots - 1) * LOT..self.lots * LOT, false);
+        self.time("apply the last 100,000", store.apply(last, &self.author)).await?;
         let all: Vec<_> = Group::all().map(|group| (group, 0)).collect();
-        self.time("load 1,000,000 jobs", store.definitions(&all)).await?;
+        self.time("load every job", store.definitions(&all)).await?;
 
-        self.time("commit and fold 10,000,000 runs", self.fire(&frequent)).await?;
+        for (round, rate) in [(0, 10), (1, 50)] {
+            let what = format!("record {} s of runs, in {rate} batches a second", self.seconds);
+            self.time(&what, self.fire(&frequent, round * self.seconds, rate)).await?;
+        }
         let rows = store.groups().await?;
         self.time("take 340 groups with 200,000 recent runs", store.take(ME, &takes(340, 1, &rows))).await?;
         self.reads(&frequent).await?;
@@ -79,11 +85,11 @@ impl Bench {
     }
 
     /// Every job fires each second. The cursors lag by two.
-    async fn fire(&self, jobs: &[JobId]) -> Result<()> {
+    async fn fire(&self, jobs: &[JobId], first_second: Ms, batches_per_second: usize) -> Result<()> {
         let (rows, groups): (_, Vec<_>) = (self.store.groups().await?, Group::all().collect());
-        let (mut seq, mut folding, mut slowest) = (0, Duration::ZERO, Duration::ZERO);
-        for at in (0..SECONDS).map(|second| START + 1000 * second) {
-            for jobs in jobs.chunks(jobs.len() / BATCHES_PER_SECOND) {
+        let (mut seq, mut folding, mut slowest) = (1000 * first_second as u64, Duration::ZERO, Duration::ZERO);
+        for at in (first_second..first_second + self.seconds).map(|second| START + 1000 * second) {
+            for jobs in jobs.chunks(jobs.len() / batches_per_second) {
                 let mut writes = BTreeMap::new();
                 for job in jobs {
                     let write = writes.entry(job.group()).or_insert_with(|| {
@@ -110,7 +116,7 @@ impl Bench {
     async fn reads(&self, frequent: &[JobId]) -> Result<()> {
         let (store, job) = (&self.store, frequent[0]);
         self.time("poll the groups", store.groups()).await?;
-        self.time("get a job", store.job("default", "job-500000")).await?;
+        self.time("get a job", store.job("default", "job-150000")).await?;
         let labels = vec![("team".into(), "7".into())];
         for (what, filter) in [
             ("list", JobFilter::default()),
@@ -132,14 +138,17 @@ impl Bench {
 
     async fn writes(&self) -> Result<()> {
         let (store, author) = (&self.store, &self.author);
-        let singles: Vec<_> = (LOTS * LOT..).take(10_001).map(|n| jobs(n..n + 1, false)).collect();
+        let singles: Vec<_> = (self.lots * LOT..).take(10_001).map(|n| jobs(n..n + 1, false)).collect();
         self.time("apply one job", store.apply(singles[0].clone(), author)).await?;
         let singles =
             futures::stream::iter(singles).skip(1).map(|batch| store.apply(batch, author)).buffer_unordered(64);
         self.time("apply 10,000 singly, 64 at a time", futures::TryStreamExt::try_collect::<Vec<_>>(singles)).await?;
         let team = Selection::Matching(JobFilter { labels: vec![("team".into(), "7".into())], ..JobFilter::default() });
-        self.time("pause 1,000 by label", store.edit_jobs(team, JobEdit::Pause { trigger: String::new() }, author))
-            .await?;
+        self.time(
+            "pause one in 1,000 by label",
+            store.edit_jobs(team, JobEdit::Pause { trigger: String::new() }, author),
+        )
+        .await?;
 
         for thousand in 0..20 {
             let row = |n| {

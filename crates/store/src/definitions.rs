@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError};
 
-use tickring_model::{CalendarHash, CompileError, Definitions, Group, Job, StoredJob, ValidCalendar};
+use tickring_model::{CalendarHash, CompileError, Definitions, Group, Job, JobId, StoredJob, ValidCalendar};
 
 use crate::error::readable;
 use crate::group::{self, within};
-use crate::jobs::COLUMNS;
 use crate::sql::{Lane, Row, Session, Value};
-use crate::{Result, Store, StoreError};
+use crate::{JobRow, Result, Store, StoreError, jobs};
 
 /// Bounds the rows in memory. One lot is compiled while the next is read.
 const GROUPS_PER_READ: usize = 32;
@@ -44,6 +43,7 @@ struct Compiled {
     /// Rows that name calendar revisions which the compiler has not seen.
     waiting: Vec<Row>,
     missing: Vec<CalendarHash>,
+    unreadable: BTreeMap<JobId, CompileError>,
 }
 
 impl Store {
@@ -72,7 +72,7 @@ impl Store {
             if since != version.current {
                 let condition =
                     if complete { within("id", group) } else { format!("grp = {} AND version > {since}", group.0) };
-                queries.push(format!("SELECT {COLUMNS} FROM tickring_jobs WHERE {condition}"));
+                queries.push(format!("SELECT id, data FROM tickring_jobs WHERE {condition}"));
             }
         }
 
@@ -83,7 +83,14 @@ impl Store {
             let mut compiled;
             (compiled, rows) = tokio::try_join!(self.compile(rows, None), next)?;
             let calendars = calendars(snapshot, compiled.missing).await?;
-            compiled.jobs.extend(self.compile(compiled.waiting, Some(calendars)).await?.jobs);
+            let second_try = self.compile(compiled.waiting, Some(calendars)).await?;
+            compiled.jobs.extend(second_try.jobs);
+            compiled.unreadable.extend(second_try.unreadable);
+            let unreadable = jobs::by_id(snapshot, compiled.unreadable.keys().copied().collect()).await?;
+            for JobRow { id, version, updated_at, path, .. } in unreadable {
+                tracing::error!(error = %compiled.unreadable[&id], job = path, "this job cannot be read, so it does not fire");
+                compiled.jobs.push(Arc::new(Job::unreadable(id, version, updated_at, &path)));
+            }
             compiled.jobs.into_iter().for_each(|job| by_group.entry(job.id.group()).or_default().push(job));
         }
         answers.iter_mut().for_each(|answer| answer.jobs = by_group.remove(&answer.group).unwrap_or_default());
@@ -101,18 +108,14 @@ impl Store {
             calendars.iter().flatten().for_each(|calendar| compiler.add_calendar(calendar));
             let mut compiled = Compiled::default();
             for row in rows {
-                let stored = StoredJob::decode(row.bytes(4)?);
+                let stored = StoredJob::decode(row.bytes(1)?);
                 match stored.as_ref().map_err(Clone::clone).and_then(|stored| compiler.compile(stored)) {
                     Ok(job) => compiled.jobs.push(Arc::new(job)),
                     Err(CompileError::MissingCalendar(_)) if calendars.is_none() => {
                         compiled.missing.extend(stored.iter().flat_map(StoredJob::calendars));
                         compiled.waiting.push(row);
                     }
-                    Err(error) => {
-                        let path = row.text(3)?;
-                        tracing::error!(%error, job = path, "this job cannot be read, so it does not fire");
-                        compiled.jobs.push(Arc::new(Job::unreadable(row.int(0)?, row.int(1)?, row.int(2)?, &path)));
-                    }
+                    Err(error) => drop(compiled.unreadable.insert(row.int(0)?, error)),
                 }
             }
             Ok(compiled)

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tickring_model::NAME_CHARS_MAX;
+
 use super::tags::Tag;
 use super::{JobRow, by_path};
 use crate::sql::{Engine, Lane, Session, Value, values};
@@ -138,8 +140,10 @@ impl Search {
         let path = lead.map_or("d.path".into(), |_| format!("SUBSTR(d.entry, {})", Tag::PREFIX_CHARS + 1));
         let (mut conditions, mut values) = (String::new(), Vec::new());
         if !filter.search.is_empty() {
-            conditions += &format!(" AND {}", engine.name_contains(&path));
-            values.push(filter.search.to_ascii_lowercase().into());
+            conditions += &format!(" AND {}", engine.like(&path));
+            // No name is longer, and a namespace has no slash.
+            let search: String = filter.search.chars().take(NAME_CHARS_MAX + 1).collect();
+            values.push(format!("%/%{}%", search.replace('!', "!!").replace('%', "!%").replace('_', "!_")).into());
         }
         let others = tags.iter().filter(|tag| Some(**tag) != lead).map(|tag| (*tag, 1));
         for (tag, count) in others.chain((filter.paused == Some(false)).then(|| (Tag::paused(), 0))) {

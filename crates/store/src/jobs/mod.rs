@@ -18,7 +18,7 @@ pub use list::{COUNT_MAX, JobFilter, JobPage, NamespaceCount};
 pub(crate) use tombstones::purge_tombstones;
 
 /// A tombstone has no path, so that its name is free.
-pub(crate) const COLUMNS: &str = "id, version, updated_at, path, data";
+const COLUMNS: &str = "id, version, updated_at, path, data";
 
 #[derive(Clone, Debug)]
 pub struct JobRow {

@@ -1,12 +1,11 @@
 //! One connection to any engine.
 
 use std::path::Path;
-use std::time::Duration;
 
 use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor};
 
-use super::{Engine, Row, Value};
+use super::{Engine, Lane, Row, Value};
 use crate::{Result, StoreError};
 
 /// Rows that SQLite's thread may read ahead of us.
@@ -76,7 +75,8 @@ impl Address {
         format!("{} at {place}", self.engine().name())
     }
 
-    pub(super) async fn connect(&self, timeout: Duration) -> sqlx::Result<Connection> {
+    pub(super) async fn connect(&self, lane: Lane) -> sqlx::Result<Connection> {
+        let timeout = lane.limits().timeout;
         let mut connection = match self {
             Self::Sqlite(options) => Connection::Sqlite(options.clone().busy_timeout(timeout).connect().await?),
             #[cfg(feature = "postgres")]
@@ -84,7 +84,7 @@ impl Address {
             #[cfg(feature = "mysql")]
             Self::MySql(options) => Connection::MySql(options.connect().await?),
         };
-        connection.run(&self.engine().settings(timeout), &[], Mode::Script).await?;
+        connection.run(&self.engine().settings(lane), &[], Mode::Script).await?;
         Ok(connection)
     }
 }

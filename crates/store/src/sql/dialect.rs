@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::Lane;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
     Sqlite,
@@ -68,25 +70,27 @@ impl Engine {
         sql
     }
 
-    /// Whether the name in `path`, which is `namespace/name`, contains a value, whose ASCII letters are in lower case.
-    pub(crate) fn name_contains(self, path: &str) -> String {
+    /// Whether `text` matches a `LIKE` pattern whose escape is `!`. ASCII letters match in either case.
+    pub(crate) fn like(self, text: &str) -> String {
         match self {
-            Self::Sqlite => format!("instr(lower(substr({path}, instr({path}, '/') + 1)), ?) > 0"),
-            Self::Postgres => format!("strpos(lower(substr({path}, strpos({path}, '/') + 1)), ?) > 0"),
+            Self::Sqlite => format!("{text} LIKE ? ESCAPE '!'"),
+            Self::Postgres => format!("lower({text}) LIKE lower(? COLLATE \"C\") ESCAPE '!'"),
             Self::MySql => format!(
-                "INSTR(CAST(LOWER(CONVERT(SUBSTR({path}, INSTR({path}, '/') + 1) USING utf8mb4)) AS BINARY), \
-                 CAST(LOWER(CONVERT(? USING utf8mb4)) AS BINARY)) > 0"
+                "LOWER(CONVERT({text} USING utf8mb4)) COLLATE utf8mb4_bin LIKE LOWER(CONVERT(? USING utf8mb4)) ESCAPE '!'"
             ),
         }
     }
 
     /// Run on each new connection. The server gives up on a statement when we would.
-    pub(super) fn settings(self, timeout: Duration) -> String {
-        let seconds = timeout.as_secs();
+    pub(super) fn settings(self, lane: Lane) -> String {
+        let seconds = lane.limits().timeout.as_secs();
         match self {
-            Self::Sqlite => "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 8000; \
-                PRAGMA journal_size_limit = 67108864"
-                .into(),
+            // The writer's cache must hold the last pages of every group, or each commit would read them again.
+            Self::Sqlite => format!(
+                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 8000; \
+                 PRAGMA journal_size_limit = 67108864; PRAGMA cache_size = -{}",
+                if lane == Lane::SqliteWriter { 24 << 10 } else { 2 << 10 }
+            ),
             // Tables go from empty to huge and back faster than their statistics do, and every query has an index.
             Self::Postgres => format!(
                 "SET statement_timeout = '{seconds}s'; SET enable_seqscan = off; SET enable_bitmapscan = off; \

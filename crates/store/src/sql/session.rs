@@ -135,7 +135,7 @@ impl Session {
     }
 
     async fn connect(&mut self) -> Result<Connection> {
-        let connecting = self.pool.address.connect(self.pool.lane.limits().timeout);
+        let connecting = self.pool.address.connect(self.pool.lane);
         match timeout(self.greeting_timeout(), Box::pin(connecting)).await {
             Ok(connection) => connection.map_err(|error| failure::classify(self.engine(), self.action, &error)),
             Err(_) => Err(self.unreachable("does not answer")),

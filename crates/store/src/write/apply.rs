@@ -1,7 +1,8 @@
 //! Creating, replacing and pruning jobs.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use tickring_model::{Apply, CompileError, JobId, References, ValidCalendar, ValidJob};
 
 use super::draft::new_id;
@@ -20,7 +21,7 @@ impl Plan<'_, '_> {
         batch.expected_versions.iter().for_each(|(path, expected)| self.check_version(path, *expected));
         self.stop_if_refused()?;
 
-        let mut ids = HashMap::with_capacity(batch.jobs.len());
+        let mut ids = FxHashMap::with_capacity_and_hasher(batch.jobs.len(), FxBuildHasher);
         for (position, job) in batch.jobs.iter().enumerate() {
             let id = self.draft.id_of(job.path()).unwrap_or_else(|| new_id(job, seed));
             if ids.insert(job.path(), id).is_some() {
@@ -95,7 +96,7 @@ impl Plan<'_, '_> {
         &mut self,
         job: &ValidJob,
         position: usize,
-        ids: &HashMap<&str, JobId>,
+        ids: &FxHashMap<&str, JobId>,
         calendars: &mut BTreeMap<String, ValidCalendar>,
     ) -> References {
         let mut references = References::default();
@@ -121,7 +122,7 @@ impl Plan<'_, '_> {
         references
     }
 
-    async fn prune(&mut self, batch: &ApplyBatch, kept: &HashMap<&str, JobId>) -> Result<()> {
+    async fn prune(&mut self, batch: &ApplyBatch, kept: &FxHashMap<&str, JobId>) -> Result<()> {
         if batch.set.is_empty() {
             self.refuse(Refusal::new(RefusalKind::Invalid, "pruning needs the name of a set".into()));
             return Ok(());

@@ -21,7 +21,7 @@ pub(crate) struct Draft<'a> {
     /// Live jobs only.
     pub(super) jobs: FxHashMap<JobId, Known>,
     /// `None` for a path that is known to be free.
-    pub(super) ids: std::collections::HashMap<String, Option<JobId>>,
+    pub(super) ids: FxHashMap<String, Option<JobId>>,
     pub(super) groups: BTreeMap<Group, (u64, Cursor)>,
     pub(super) unsaved: Unsaved,
 }

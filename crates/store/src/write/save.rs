@@ -45,6 +45,19 @@ impl Unsaved {
         self.unreadable.insert(id, tags);
     }
 
+    async fn rows(&mut self, jobs: &[UnsavedJob], indexes: &mut Indexes) -> Vec<Vec<Value>> {
+        let mut rows = Vec::with_capacity(jobs.len());
+        for unsaved in jobs {
+            let UnsavedJob { path, saved, job, .. } = unsaved;
+            let old_tags = self.unreadable.remove(&job.id).or_else(|| saved.as_deref().map(tags::of));
+            indexes.add(unsaved, old_tags.unwrap_or_default());
+            let path = (!job.deleted).then_some(path.as_str());
+            rows.push(values![job.id, job.id.group(), job.version, job.updated_at, path, job.encode()]);
+            tokio::task::coop::consume_budget().await;
+        }
+        rows
+    }
+
     pub fn note(&mut self, path: String, before: Option<Known>, job: Arc<StoredJob>) {
         let first = UnsavedJob {
             path,
@@ -113,17 +126,14 @@ impl Draft<'_> {
             std::mem::take(&mut self.unsaved.jobs).into_values().partition(|job| job.exists);
         let mut indexes = Indexes::default();
         for (jobs, on_conflict) in [(old, OnConflict::Replace(1)), (new, OnConflict::Fail)] {
-            for jobs in jobs.chunks(JOBS_PER_STEP) {
-                let mut rows = Vec::with_capacity(jobs.len());
-                for unsaved in jobs {
-                    let UnsavedJob { path, saved, job, .. } = unsaved;
-                    let old_tags = self.unsaved.unreadable.remove(&job.id).or_else(|| saved.as_deref().map(tags::of));
-                    indexes.add(unsaved, old_tags.unwrap_or_default());
-                    let path = (!job.deleted).then_some(path.as_str());
-                    rows.push(values![job.id, job.id.group(), job.version, job.updated_at, path, job.encode()]);
-                    tokio::task::coop::consume_budget().await;
-                }
-                self.tx.insert("tickring_jobs", "id, grp, version, updated_at, path, data", rows, on_conflict).await?;
+            // The database writes one step's rows while the next step's are made.
+            let mut rows = Vec::new();
+            for jobs in jobs.chunks(JOBS_PER_STEP).chain([&[][..]]) {
+                let insert =
+                    self.tx.insert("tickring_jobs", "id, grp, version, updated_at, path, data", rows, on_conflict);
+                let inserted;
+                (inserted, rows) = tokio::join!(insert, self.unsaved.rows(jobs, &mut indexes));
+                inserted?;
             }
         }
         indexes.save(&mut self.tx).await

@@ -76,6 +76,10 @@ async fn names_that_look_alike_stay_distinct(store: Fixture) {
         assert_eq!(store.job(&longest, name).await.unwrap().unwrap().name(), name);
         assert_eq!(store.count_jobs(&JobFilter { owner: name.into(), ..JobFilter::default() }).await.unwrap(), 1);
     }
+    for (search, count) in [("JOB", 5), ("😁", 1), ("%", 1), ("_", 0), ("!", 0), ("\\", 1), ("/", 1)] {
+        let filter = JobFilter { search: search.into(), ..JobFilter::default() };
+        assert_eq!(store.count_jobs(&filter).await.unwrap(), count, "{search}");
+    }
     assert!(store.job(&longest, "job\0").await.unwrap().is_none());
     assert!(store.job(&format!("{longest}/a"), "b").await.unwrap().is_none());
 
