@@ -3,7 +3,9 @@
 pub mod harness;
 
 mod alerts;
+mod cli;
 mod crate_edges;
 mod import;
 mod offline;
+mod scheduling;
 mod telemetry;

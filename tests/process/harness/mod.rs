@@ -2,11 +2,13 @@
 //! test prints its nodes' logs.
 
 mod cli;
+mod clock;
 mod cluster;
 mod load;
 mod node;
 
 pub use cli::{Ran, isolated, read, run, tickring, tool};
+pub use clock::Clock;
 pub use cluster::{Cluster, Links};
 pub use load::{Load, let_a_round_pass};
 pub use node::{Node, TOKEN};

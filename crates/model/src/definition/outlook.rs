@@ -114,7 +114,8 @@ impl Compiler {
         };
         times.truncate(count);
         let (name, zone, jitter) = (trigger.spec.name.clone(), trigger.zone.clone(), span.jitter);
-        let is_new = span.closed.is_none() && span.lineage == job.version && job.updated_at == now;
+        let is_used = matches!(rule.timing, Timing::Once) && span.counted.is_some();
+        let is_new = !is_used && span.closed.is_none() && span.lineage == job.version && job.updated_at == now;
         Ok(TriggerOutlook { name, state, times, jitter, zone, trigger, rule, origin, last, now, is_new })
     }
 }

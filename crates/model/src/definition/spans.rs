@@ -70,26 +70,25 @@ impl Compiler {
         if let Some(earlier) = &earlier {
             (wanted.origin, wanted.since) = (earlier.origin, wanted.since.max(earlier.since));
         }
-        let mut is_spent = false;
+        let is_held = job.paused || wanted.paused;
         match (&trigger.kind, &earlier) {
             (Kind::Schedule(_), _) => self.count_out(&mut wanted, &trigger, earlier.as_ref())?,
             (&Kind::At(instant), _) => {
                 (wanted.origin, wanted.since) = (instant, instant - 1);
                 let is_excluded = self.calendars_of(&wanted)?.iter().any(|days| days.excludes(instant, &trigger.zone));
-                if is_excluded || trigger.start_at.is_some_and(|start| instant < start) {
+                wanted.counted = self.has_covered(job, wanted.key, instant, write).then_some((1, instant));
+                // Only a new instant may be one that is past. While it is paused, the resume decides.
+                let is_gone = wanted.counted.is_some() || earlier.is_some() && instant <= write.now && !is_held;
+                if is_gone || is_excluded || trigger.start_at.is_some_and(|start| instant < start) {
                     wanted.last = instant - 1;
                 }
-                // The span that covered it will be dropped in time, so this one remembers.
-                wanted.counted = self.has_covered(job, wanted.key, instant, write).then_some((1, instant));
-                // Only a new instant may be one that is past.
-                is_spent = wanted.counted.is_some() || earlier.is_some() && instant <= write.now;
             }
             // The engine counts these fires, and keeps the count and the next instant for as long as the lineage.
             (_, Some(earlier)) => wanted.lineage = earlier.lineage,
             (Kind::Delay(delay), None) if wanted.origin <= wanted.since => wanted.origin = wanted.since + delay,
             (Kind::Delay(_) | Kind::After, None) => {}
         }
-        if is_spent || job.paused || wanted.paused {
+        if is_held {
             wanted.close_unopened(write);
         }
         job.add_span(wanted, write);
@@ -110,9 +109,14 @@ impl Compiler {
         let mut span = StoredSpan { version: write.version, since, closed: None, ..paused.clone() };
         let was_never_open = paused.closed.is_some_and(|(_, version)| version == paused.lineage);
         match trigger.kind {
-            Kind::At(instant) if instant <= write.now && !catch_up => return Ok(()),
-            Kind::At(instant) if self.has_covered(job, key, instant, write) => return Ok(()),
-            Kind::At(instant) => span.since = instant - 1,
+            Kind::At(instant) => {
+                span.since = instant - 1;
+                span.counted = self.has_covered(job, key, instant, write).then_some((1, instant));
+                // Open though empty: the engine takes a trigger with no open span for paused, and keeps its job.
+                if span.counted.is_some() || instant <= write.now && !catch_up {
+                    span.last = instant - 1;
+                }
+            }
             // A job that was created paused has all its fires to come.
             Kind::Schedule(_)
                 if was_never_open
@@ -127,7 +131,8 @@ impl Compiler {
         Ok(())
     }
 
-    /// Whether this trigger, or one that the job no longer has, already had `instant` as its one fire.
+    /// Whether this trigger, or one that the job no longer has, already had `instant` as its one fire. The span
+    /// that covered it is dropped in time, so each later one remembers that in `counted`.
     fn has_covered(&mut self, job: &StoredJob, key: u32, instant: Ms, write: Write) -> bool {
         let mut spans = job.spans.iter().filter(|span| (span.key == key || !span.current) && span.origin == instant);
         spans.any(|span| {

@@ -123,7 +123,8 @@ fn a_one_shot_fires_once_whatever_is_edited() {
     life.cursor = Cursor { at: at("11:30"), version: life.job.version, ..Default::default() };
     life.pause("11:40", "");
     life.resume("11:50", "", true);
-    assert_eq!((life.job.spans.len(), life.fires("23:00").as_str()), (1, ""));
+    assert_eq!(life.fires("23:00"), "");
+    assert!(life.compiled().spans.last().unwrap().is_open(), "or it would seem paused, and never be deleted");
     life.apply("12:00", "triggers: [{name: a, at: 2027-03-01 11:00}]");
     assert_eq!(life.fires("23:00"), "11:00");
 }
