@@ -5,6 +5,7 @@ mod lane;
 mod link;
 mod pace;
 mod state;
+mod window;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -1,9 +1,4 @@
-//! A host's queue and lanes, and the rule for how many lanes work at once.
-//!
-//! The *window* is how many lanes may be busy. While attempts wait, it is set at each tick so that about
-//! [`STARTS_PER_TICK`] of them start in the next. A fast host's lanes start that many by themselves, so they stay few.
-//! A slow host's do not, so more are added until they do. When this process is the bottleneck, ticks come later and
-//! the window stops growing.
+//! A host's queue and lanes.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -15,11 +10,10 @@ use slab::Slab;
 use tickring_model::{AttemptId, Outcome};
 use tokio::time::Instant;
 
+use super::window::Window;
 use crate::attempt::Attempt;
 use crate::net::Refusal;
 
-const WINDOW_MIN: usize = 64;
-const STARTS_PER_TICK: usize = 256;
 /// Handshakes under way. It starts low, for servers with a short listen queue, and rises with the lanes that are open.
 const CONNECTING: std::ops::RangeInclusive<usize> = 4..=128;
 /// After a failed connection, no other is tried for this long. For a host that is down it doubles up to the next.
@@ -44,7 +38,8 @@ pub(super) struct Signal {
 struct Seat {
     signal: Arc<Signal>,
     waker: Waker,
-    carrying: Option<AttemptId>,
+    /// With when it took it.
+    carrying: Option<(AttemptId, Instant)>,
 }
 
 struct Down {
@@ -63,9 +58,7 @@ pub(super) struct State {
     /// Lanes that were called and have not yet come.
     called: usize,
     connecting: usize,
-    window: usize,
-    /// Since the last tick.
-    starts: usize,
+    window: Window,
     last_start: Option<Instant>,
     pacing: bool,
     paused_until: Option<Instant>,
@@ -92,7 +85,7 @@ impl State {
     /// Leaves in `attempts` those that do not fit.
     pub fn enqueue(&mut self, attempts: &mut Vec<Attempt>, limit: usize) {
         if self.queue.is_empty() {
-            self.window = self.busy() + WINDOW_MIN;
+            self.window.open(self.busy());
         }
         let room = limit.saturating_sub(self.queue.len()).min(attempts.len());
         self.queue.extend(attempts.drain(..room));
@@ -104,7 +97,7 @@ impl State {
 
     /// Calls idle lanes, and returns how many new ones must be opened.
     pub fn staff(&mut self, lanes_max: usize) -> usize {
-        while self.queue.len() > self.called && self.busy() < self.window {
+        while self.queue.len() > self.called && self.busy() < self.window.lanes() {
             let Some(seat) = self.idle.pop_back() else { break };
             self.called += 1;
             self.seats[seat].signal.called.store(true, Ordering::Release);
@@ -117,7 +110,7 @@ impl State {
         let at_once =
             if self.down.is_some() { 1 } else { self.seats.len().clamp(*CONNECTING.start(), *CONNECTING.end()) };
         let new = unserved
-            .min(self.window.saturating_sub(self.busy()))
+            .min(self.window.lanes().saturating_sub(self.busy()))
             .min(at_once.saturating_sub(self.connecting))
             .min(lanes_max.saturating_sub(self.seats.len() + self.connecting));
         self.connecting += new;
@@ -133,23 +126,20 @@ impl State {
 
     pub fn starts_pacing(&mut self) -> bool {
         let starts = !self.pacing && self.queue.len() > self.called;
-        self.pacing |= starts;
+        if starts {
+            self.pacing = true;
+            self.window.begin_counting();
+        }
         starts
     }
 
-    /// Sets the window by how many attempts started since the last tick.
     pub fn tick(&mut self) {
-        let busy = self.busy();
-        self.window = match std::mem::take(&mut self.starts) {
-            starts if starts > 2 * STARTS_PER_TICK => busy - busy / 8,
-            starts => busy + STARTS_PER_TICK.saturating_sub(starts),
-        }
-        .max(WINDOW_MIN);
+        self.window.tick(self.busy());
     }
 
     pub fn review(&mut self, now: Instant, wait_max: Duration, lanes_max: usize) -> Review {
         if self.queue.is_empty() {
-            (self.pacing, self.starts) = (false, 0);
+            self.pacing = false;
             return Review::Quiet;
         }
         if let Some(down) = self.down.as_ref().filter(|_| self.idle.is_empty() && self.called == 0)
@@ -197,13 +187,18 @@ impl State {
     /// The lane's next attempt. Without one, the lane is idle from now on.
     pub fn take(&mut self, seat: usize, now: Instant) -> Option<Attempt> {
         let was_called = self.answer(seat);
-        let attempt = if was_called || self.busy() <= self.window { self.queue.pop_front() } else { None };
+        let attempt = if was_called || self.busy() <= self.window.lanes() { self.queue.pop_front() } else { None };
         let seat_state = &mut self.seats[seat];
         seat_state.signal.cancelled.store(false, Ordering::Relaxed);
-        seat_state.carrying = attempt.as_ref().map(|attempt| attempt.dispatch.id);
-        match attempt {
-            Some(_) => (self.starts, self.last_start) = (self.starts + usize::from(self.pacing), Some(now)),
-            None => self.idle.push_back(seat),
+        let carrying = attempt.as_ref().map(|attempt| (attempt.dispatch.id, now));
+        if let Some((_, since)) = std::mem::replace(&mut seat_state.carrying, carrying) {
+            self.window.count_end(now.duration_since(since));
+        }
+        if attempt.is_some() {
+            self.window.count_start();
+            self.last_start = Some(now);
+        } else {
+            self.idle.push_back(seat);
         }
         attempt
     }
@@ -229,7 +224,7 @@ impl State {
     }
 
     pub fn cancel(&mut self, wanted: impl Fn(&AttemptId) -> bool) -> Vec<AttemptId> {
-        for (_, seat) in self.seats.iter().filter(|(_, seat)| seat.carrying.as_ref().is_some_and(&wanted)) {
+        for (_, seat) in self.seats.iter().filter(|(_, seat)| seat.carrying.is_some_and(|(id, _)| wanted(&id))) {
             seat.signal.cancelled.store(true, Ordering::Release);
             seat.waker.wake_by_ref();
         }

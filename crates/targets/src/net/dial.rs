@@ -14,7 +14,7 @@ use socket2::{SockRef, TcpKeepalive};
 use tickring_model::{Address, Outcome, Scheme};
 use tokio::net::TcpStream;
 use tokio::sync::{Mutex, OnceCell};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tokio_util::either::Either;
@@ -25,6 +25,8 @@ use crate::attempt::{fatal, not_taken};
 
 /// The system's resolver does not tell how long an answer is good for.
 const NAME_CACHED_FOR: Duration = Duration::from_secs(2);
+/// If the resolver fails, or takes longer than this, its last answer serves.
+const LOOKUP_AGAIN_MAX: Duration = Duration::from_secs(1);
 /// A connection to a name takes no new call after this long, or up to half as much again, so that a busy host's
 /// connections follow its name to new addresses without all closing at once.
 const TENURE: Duration = Duration::from_secs(30);
@@ -166,10 +168,13 @@ impl Dialer {
         let addresses = match resolved.as_ref() {
             Some(known) if known.at.elapsed() < NAME_CACHED_FOR => known.addresses.clone(),
             known => {
-                let addresses = match (tokio::net::lookup_host((&*self.host, self.port)).await, known) {
-                    (Ok(found), _) => found.collect(),
-                    (Err(_), Some(known)) => known.addresses.clone(),
-                    (Err(error), None) => return Err(Refusal::cannot_connect(&self.name, error)),
+                let lookup = tokio::net::lookup_host((&*self.host, self.port));
+                let addresses = match known {
+                    None => lookup.await.map_err(|error| Refusal::cannot_connect(&self.name, error))?.collect(),
+                    Some(known) => match timeout(LOOKUP_AGAIN_MAX, lookup).await {
+                        Ok(Ok(found)) => found.collect(),
+                        _ => known.addresses.clone(),
+                    },
                 };
                 resolved.insert(Resolved { at: Instant::now(), addresses }).addresses.clone()
             }
