@@ -4,8 +4,16 @@ pub mod harness;
 
 mod alerts;
 mod cli;
+mod clocks;
 mod crate_edges;
+mod datacenters;
+mod deploy;
+mod handover;
+mod health;
 mod import;
+mod joining;
+mod monitoring;
 mod offline;
 mod scheduling;
+mod sharding;
 mod telemetry;

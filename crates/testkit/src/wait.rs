@@ -12,7 +12,7 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
             return found;
         }
         assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep((began.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_millis(500)));
+        std::thread::sleep((began.elapsed() / 2).clamp(Duration::from_millis(50), Duration::from_secs(1)));
     }
 }
 
