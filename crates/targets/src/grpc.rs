@@ -20,10 +20,10 @@ use crate::http::{Http2, Http2Link};
 use crate::net::Refusal;
 use crate::rpc::{UnaryCall, attempt_headers, succeeded_with, unreadable};
 
-/// What a server said of its types is kept with the connection, since a server that changes them restarts.
+/// What a server said of its types is kept while a connection to it lasts, since a server that changes them restarts.
 pub(crate) struct GrpcConnection {
     http2: Arc<Http2>,
-    reflected: Reflected,
+    reflected: Arc<Reflected>,
 }
 
 impl Seats for GrpcConnection {
@@ -39,9 +39,10 @@ pub(crate) struct GrpcLink {
 
 impl GrpcLink {
     pub async fn open(host: &Host) -> Result<Self, Refusal> {
-        let connect = async {
+        let connect = |sibling: Option<Arc<GrpcConnection>>| async move {
             let http2 = Http2::dial(host).await?;
-            Ok::<_, Refusal>(Arc::new(GrpcConnection { http2, reflected: Reflected::default() }))
+            let reflected = sibling.filter(|open| open.seats() > 0).map(|open| open.reflected.clone());
+            Ok::<_, Refusal>(Arc::new(GrpcConnection { http2, reflected: reflected.unwrap_or_default() }))
         };
         let connection = host.pools.grpc.seat(connect).await?;
         Ok(Self { http2: Http2Link::new(connection.http2.clone()), connection })

@@ -108,11 +108,20 @@ impl Host {
         self.state.lock().cancel(wanted)
     }
 
+    fn lanes_max(&self) -> usize {
+        let settings = &self.shared.settings;
+        match self.kind {
+            AddressKind::Grpc => settings.calls_per_host_max.min(settings.grpc_calls_per_host_max),
+            AddressKind::Dubbo => settings.calls_per_host_max.min(settings.dubbo_calls_per_host_max),
+            AddressKind::Http => settings.calls_per_host_max,
+        }
+    }
+
     /// Makes a change, then calls on as many lanes as the queue now needs.
     fn change<T>(self: &Arc<Self>, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
         let result = change(&mut state);
-        let new_lanes = state.staff(self.shared.settings.calls_per_host_max);
+        let new_lanes = state.staff(self.lanes_max());
         let starts_pacing = state.starts_pacing();
         drop(state);
         for _ in 0..new_lanes {

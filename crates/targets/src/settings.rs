@@ -24,6 +24,12 @@ pub struct Settings {
     ///
     /// Default: 16,384.
     pub calls_per_host_max: usize,
+    /// A further limit for a gRPC host. gRPC's C core, which Python, Ruby and C++ servers use, starts to cancel calls
+    /// when a thousand wait for a handler. Default: 1,000.
+    pub grpc_calls_per_host_max: usize,
+    /// A further limit for a Dubbo provider, which by default has 200 threads and no queue. Past those it turns calls
+    /// away, and over Triple in a way that leaves them in doubt. Default: 150.
+    pub dubbo_calls_per_host_max: usize,
     /// Attempts waiting for one host, or for a turn to run a command. Any more are not taken. Default: 2,000,000.
     pub queue_max: usize,
     /// How long an attempt waits in a queue before it is not taken. Default: 60 s.
@@ -48,6 +54,8 @@ impl Default for Settings {
             address_rules: AddressRules::default(),
             connections_max: files * 2 / 3,
             calls_per_host_max: 16_384,
+            grpc_calls_per_host_max: 1000,
+            dubbo_calls_per_host_max: 150,
             queue_max: 2_000_000,
             queue_wait_max: Duration::from_secs(60),
             connect_timeout: Duration::from_secs(5),

@@ -28,7 +28,7 @@ pub(crate) struct ClassicLink(Arc<ClassicConnection>);
 
 impl ClassicLink {
     pub async fn open(host: &Host) -> Result<Self, Refusal> {
-        let connect = async { host.dial().await.map(ClassicConnection::open) };
+        let connect = |_| async { host.dial().await.map(ClassicConnection::open) };
         host.pools.dubbo.seat(connect).await.map(Self)
     }
 }

@@ -52,7 +52,7 @@ pub(crate) struct TripleLink(Http2Link);
 
 impl TripleLink {
     pub async fn open(host: &Host) -> Result<Self, Refusal> {
-        Ok(Self(Http2Link::new(host.pools.http2.seat(Http2::dial(host)).await?)))
+        Ok(Self(Http2Link::new(host.pools.http2.seat(|_| Http2::dial(host)).await?)))
     }
 }
 

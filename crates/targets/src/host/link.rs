@@ -66,14 +66,20 @@ impl<T> Default for Pool<T> {
 }
 
 impl<T: Seats> Pool<T> {
-    /// Lanes that arrive while a connection is being opened wait for it.
-    pub async fn seat<E>(&self, connect: impl Future<Output = Result<Arc<T>, E>>) -> Result<Arc<T>, E> {
+    /// Lanes that arrive while a connection is being opened wait for it. `connect` is given the newest other one.
+    pub async fn seat<E, F>(&self, connect: impl FnOnce(Option<Arc<T>>) -> F) -> Result<Arc<T>, E>
+    where
+        F: Future<Output = Result<Arc<T>, E>>,
+    {
         let mut connections = self.0.lock().await;
         connections.retain(|connection| connection.strong_count() > 0);
         let mut open = connections.iter().filter_map(Weak::upgrade);
         match open.find(|connection| Arc::strong_count(connection) <= connection.seats()) {
             Some(connection) => Ok(connection),
-            None => connect.await.inspect(|connection| connections.push(Arc::downgrade(connection))),
+            None => {
+                let opened = connect(connections.last().and_then(Weak::upgrade)).await;
+                opened.inspect(|connection| connections.push(Arc::downgrade(connection)))
+            }
         }
     }
 }
@@ -154,7 +160,7 @@ async fn open_http(host: &Host) -> Result<HttpLink, Refusal> {
     // An error with no refusal means that there is nothing to share, and may bring the socket that showed it.
     let mut dialed = None;
     if !is_unshared() {
-        let shared = pools.http2.seat(async {
+        let shared = pools.http2.seat(|_| async {
             if is_unshared() {
                 return Err(None);
             }

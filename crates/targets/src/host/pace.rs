@@ -18,7 +18,7 @@ const QUIET_MAX: Duration = Duration::from_secs(5);
 
 pub(super) async fn pace(host: Arc<Host>) {
     let shared = &host.shared;
-    let (wait_max, lanes_max) = (shared.settings.queue_wait_max, shared.settings.calls_per_host_max);
+    let (wait_max, lanes_max) = (shared.settings.queue_wait_max, host.lanes_max());
     while !shared.is_dropped() {
         let (attempts, outcome) = match host.change(|state| state.review(Instant::now(), wait_max, lanes_max)) {
             Review::Quiet => {

@@ -67,6 +67,10 @@ fn check_provider(address: &str) {
     node.send(&job(who(address, "", "")), 100);
     node.expect(100, Verdict::Succeeded);
     assert_eq!(node.targets.connections(), 1);
+
+    // More than the provider has threads for.
+    node.send(&job(call(address, "sleep", &["int"], json!([1000]))), 260);
+    node.expect(260, Verdict::Succeeded);
 }
 
 #[test]

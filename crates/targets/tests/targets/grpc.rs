@@ -114,3 +114,11 @@ fn a_descriptor_set_serves_without_reflection_over_mutual_tls() {
     let addresses = json!({"east": format!("127.0.0.1:{}", free_port()), "west": format!("grpcs://localhost:{port}")});
     node.check(with(with(spec, "address", ""), "by_datacenter", addresses), Verdict::Succeeded, r#"{"id":"1"}"#);
 }
+
+#[test]
+fn a_burst_that_outruns_the_server_all_succeeds() {
+    let (node, port) = (Node::new(), free_port());
+    let _server = grpcio(port, &billing().encode_to_vec(), &["v1"]);
+    node.send(&job(call(port, "Echo", json!({}))), 4000);
+    node.expect(4000, Verdict::Succeeded);
+}
