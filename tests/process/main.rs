@@ -12,6 +12,7 @@ mod handover;
 mod health;
 mod import;
 mod joining;
+mod manual;
 mod monitoring;
 mod offline;
 mod scheduling;
