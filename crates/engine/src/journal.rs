@@ -125,6 +125,14 @@ impl Engine {
         journal.last_written = Some(cx.now.mono);
     }
 
+    /// A node that wakes from a stall may hear of a commit long after the group has gone to another.
+    pub(crate) fn send_agreed(&mut self) {
+        let (committed, allowed) = (self.journal.committed, self.presence.leases.allow(self.cx.now.mono));
+        while let Some(deferred) = self.cx.deferred.pop_front_if(|deferred| allowed && deferred.seq <= committed) {
+            self.with_shard(deferred.id.run.job.group(), |shard, cx| shard.send_agreed(deferred, cx));
+        }
+    }
+
     pub(crate) fn spooled(&mut self, seq: u64) {
         self.journal.accepted = self.journal.accepted.max(seq);
     }
@@ -145,9 +153,6 @@ impl Engine {
         while let Some(delivery) = self.journal.deliveries.pop_front_if(|delivery| delivery.seq <= seq) {
             let durable = !delivery.fenced && !delivery.groups.iter().any(|group| fenced.contains(group));
             self.cx.effects.push(Effect::Delivered { ticket: delivery.ticket, durable });
-        }
-        while let Some(deferred) = self.cx.deferred.pop_front_if(|deferred| deferred.seq <= seq) {
-            self.with_shard(deferred.id.run.job.group(), |shard, cx| shard.send_agreed(deferred, cx));
         }
 
         let (here, elsewhere): (Vec<_>, Vec<_>) =

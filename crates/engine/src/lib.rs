@@ -159,6 +159,7 @@ impl Engine {
     /// The control plane: leases, health, and which groups to hold.
     fn steer(&mut self) {
         self.presence.advance(&mut self.cx);
+        self.send_agreed();
         if self.poll.start(self.cx.now.mono) {
             self.slots.iter_mut().for_each(|slot| slot.changed_since_poll = false);
             self.cx.effects.push(Effect::Poll);

@@ -8,8 +8,13 @@ use tickring_model::*;
 use super::{Arm, Entry, Shard, ids_of};
 use crate::context::{Context, News, Task};
 
-fn is_recurring(span: &Span) -> bool {
-    matches!(span.rule.timing, Timing::Schedule(_))
+/// Whether a span goes on only after an instant that its trigger has already fired at.
+fn resumes_after(span: &Span, fired: Ms) -> bool {
+    match span.rule.timing {
+        Timing::Schedule(_) => span.since <= fired,
+        Timing::Once => span.origin == fired,
+        Timing::Delay(_) | Timing::After(_) => false,
+    }
 }
 
 impl Shard {
@@ -76,8 +81,7 @@ impl Shard {
         if let Some(rare) = &entry.rare {
             for (span, arm) in entry.job.spans.iter().zip(&mut entry.arms) {
                 let overrun = rare.state.overruns.iter().find(|(key, _)| *key == span.rule.key);
-                if let Some((_, instant)) = overrun.filter(|_| is_recurring(span))
-                    && span.since <= *instant
+                if let Some((_, instant)) = overrun.filter(|(_, instant)| resumes_after(span, *instant))
                     && !arm.parked
                     && span.is_open()
                 {
@@ -119,7 +123,8 @@ impl Shard {
         }
         let mut due = Ms::MIN;
         for (span, arm) in job.spans.iter().zip(&mut arms).filter(|(span, _)| span.version > entry.job.version) {
-            if let Some((_, last)) = overruns.iter().find(|(key, _)| *key == span.rule.key && is_recurring(span)) {
+            if let Some((_, last)) = overruns.iter().find(|(key, at)| *key == span.rule.key && resumes_after(span, *at))
+            {
                 (arm.done, due) = (arm.done.max(*last), due.max(last + span.jitter));
             }
         }

@@ -10,8 +10,6 @@ use crate::context::Context;
 /// A plain run is written as open only once it is this old. Until then it holds the cursor back instead, so that the
 /// usual quick call is written once.
 const RECORD_AFTER: Ms = 1_000;
-/// The clock has come back, rather than been adjusted, if it is this far behind.
-const CAME_BACK_MIN: Ms = 5_000;
 
 #[derive(Clone, Copy)]
 pub enum Flush {
@@ -27,16 +25,6 @@ impl Shard {
     pub fn check_cursor(&mut self, now: Ms) -> bool {
         self.cursor_stale |= self.cursor.at < self.closed_through && self.closed_through <= now;
         self.cursor_stale
-    }
-
-    pub fn note_leap(&mut self, from: Ms, to: Ms) {
-        self.cursor.leap = Some((from, to));
-    }
-
-    /// The clock leapt forward, and has returned to time that was skipped. Releasing the group puts its cursor back.
-    pub fn clock_came_back(&self, now: Ms) -> bool {
-        let skipped = self.cursor.leap.is_some_and(|(_, to)| now + CAME_BACK_MIN < to);
-        skipped && now + CAME_BACK_MIN < self.cursor.at.max(self.fired_through)
     }
 
     pub fn flush(&mut self, flush: Flush, cx: &mut Context) -> Option<GroupWrite> {
@@ -59,6 +47,7 @@ impl Shard {
         let came_back = self.cursor.leap.filter(|_| self.clock_came_back(cx.now.wall));
         let mut cursor = self.move_cursor(horizon, true, cx);
         if let Some((from, _)) = came_back {
+            self.rewind(cx);
             (cursor.at, cursor.leap) = (from.max(cx.now.wall).min(cursor.at), None);
         }
         GroupWrite { cursor: Some(cursor), release: true, ..self.changes() }

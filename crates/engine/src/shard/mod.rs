@@ -11,6 +11,7 @@ mod fire;
 mod flush;
 mod gates;
 mod holders;
+mod leap;
 mod mail;
 mod misfire;
 mod report;

@@ -51,8 +51,10 @@ impl Shard {
         }
         shard.resume_behind();
         for (job, state) in states {
-            if let Some(entry) = shard.jobs.get_mut(&job) {
-                entry.rare_mut().state = state;
+            match shard.jobs.get_mut(&job) {
+                Some(entry) => entry.rare_mut().state = state,
+                // Its tombstone went before its last run had ended.
+                None => _ = shard.unwritten.touch(News::Results, cx).states.insert(job),
             }
         }
 
