@@ -12,6 +12,7 @@ const MAY_USE: &[(&str, &[&str])] = &[
     ("tonic-prost-build", &[]),
     ("model", &["schedule", "proto"]),
     ("engine", &["schedule", "model"]),
+    ("simulator", &["schedule", "model", "engine"]),
     ("store", &["schedule", "proto", "model"]),
     ("cluster", &["model"]),
     ("targets", &["proto", "model"]),
@@ -30,7 +31,7 @@ const MAY_USE: &[(&str, &[&str])] = &[
 ];
 
 /// These do no I/O, which is what lets the simulator run them.
-const PURE: [&str; 3] = ["schedule", "model", "engine"];
+const PURE: [&str; 4] = ["schedule", "model", "engine", "simulator"];
 const IO_LIBRARIES: [&str; 6] = ["tokio", "hyper", "tonic", "sqlx", "redis", "etcd-client"];
 
 fn short_name(package: &Value) -> &str {
