@@ -208,8 +208,9 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// Keeps the record of greatest rank for each run, in order of id.
+/// Keeps the record of greatest rank for each run, in order of id. A lesser one stays, after it, if it is a stretch
+/// of missed fires that reaches further back, since nothing else may account for those.
 pub(crate) fn merge(entries: &mut Vec<Entry>) {
     entries.sort_unstable_by(|a, b| a.id.cmp(&b.id).then_with(|| b.rank().cmp(&a.rank())));
-    entries.dedup_by_key(|entry| entry.id);
+    entries.dedup_by(|lesser, kept| lesser.id == kept.id && lesser.first >= kept.first);
 }

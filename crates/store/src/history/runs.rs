@@ -54,7 +54,7 @@ impl Store {
 
     pub async fn run(&self, id: RunId) -> Result<Option<Run>> {
         let runs = self.find_runs([(id.job, Want::between(id.at, id.at))].into()).await?;
-        Ok(runs.into_values().flatten().find(|run| run.id == id))
+        Ok(runs.into_values().flatten().filter(|run| run.id == id).max_by_key(Run::rank))
     }
 
     async fn find_runs(&self, wants: BTreeMap<JobId, Want>) -> Result<BTreeMap<JobId, Vec<Run>>> {

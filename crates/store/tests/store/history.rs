@@ -19,6 +19,7 @@ contract!(
     the_overview_counts_and_lists_recent_runs,
     output_is_appended_once_and_its_end_is_kept,
     a_huge_run_is_recorded,
+    a_missed_stretch_outlasts_a_late_record_of_its_last_fire,
 );
 
 async fn owned_job(store: &Fixture) -> JobId {
@@ -231,4 +232,15 @@ async fn a_huge_run_is_recorded(store: Fixture) {
     store.settle(job.group()).await;
     let parts = store.run(huge.id).await.unwrap().unwrap().parts;
     assert_eq!((parts.len(), &*parts[9_999].attempts[0].outcome.reply), (10_000, &*"é".repeat(32)));
+}
+
+async fn a_missed_stretch_outlasts_a_late_record_of_its_last_fire(store: Fixture) {
+    let job = owned_job(&store).await;
+    let success = run(job, START + 5 * MINUTE, RunState::Succeeded);
+    let mut missed = run(job, success.id.at, RunState::Missed);
+    missed.detail_mut().missed = Some(Missed { first: START, count: 6 });
+    store.record(vec![missed.clone()]).await;
+    store.record(vec![success.clone()]).await;
+    assert_eq!(all_runs(&store, job).await, [missed, success.clone()]);
+    assert_eq!(store.run(success.id).await.unwrap(), Some(success));
 }
