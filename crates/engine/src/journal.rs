@@ -105,15 +105,21 @@ impl Engine {
         if self.cx.now.mono < self.next_write() {
             return;
         }
-        let horizon = self.horizon();
+        // A fire made after a write that this node has not heard of must stay past the cursor, where the next owner
+        // looks for it. The newer definitions may have the same instant.
+        let unheard_for = if self.cx.settings.clustered { self.cx.now.mono - self.versions_known_at } else { 0 };
+        let horizon = self.horizon().min(self.cx.now.wall - unheard_for);
         let (cx, journal) = (&mut self.cx, &mut self.journal);
-        let flush = if take(&mut journal.cursors_due) { Flush::WithCursor { horizon } } else { Flush::Changes };
+        let cursors_due = take(&mut journal.cursors_due);
         let mut groups = take(&mut journal.last_words);
         for group in self.active.iter() {
             let slot = &mut self.slots[group.index()];
+            let is_outdated = slot.shard().is_some_and(|shard| shard.version < slot.version);
+            let horizon = if is_outdated { Ms::MIN } else { horizon };
             if slot.release && may_release {
                 groups.extend(slot.take_shard(cx.next_seq).map(|shard| shard.release(horizon, cx)));
             } else if let Hold::Owned(shard) = &mut slot.hold {
+                let flush = if cursors_due { Flush::WithCursor { horizon } } else { Flush::Changes };
                 groups.extend(shard.flush(flush, cx));
             }
         }

@@ -45,6 +45,9 @@ pub struct Engine {
     /// The node owned exactly these groups when it last looked, and they were all that it should.
     at_rest: Option<GroupSet>,
     poll: Cadence,
+    /// When the poll in flight was sent, and when the last one that was answered was. Monotonic.
+    poll_sent: Ms,
+    versions_known_at: Ms,
     firing: firing::Firing,
     journal: journal::Journal,
     tells: Vec<refresh::Tell>,
@@ -65,6 +68,8 @@ impl Engine {
             active: GroupSet::default(),
             at_rest: None,
             poll: Cadence::new(poll_every),
+            poll_sent: now.mono,
+            versions_known_at: now.mono,
             firing: Default::default(),
             journal: Default::default(),
             tells: Vec::new(),
@@ -162,6 +167,7 @@ impl Engine {
         self.send_agreed();
         if self.poll.start(self.cx.now.mono) {
             self.slots.iter_mut().for_each(|slot| slot.changed_since_poll = false);
+            self.poll_sent = self.cx.now.mono;
             self.cx.effects.push(Effect::Poll);
         }
         if self.at_rest != Some(self.presence.mine()) {

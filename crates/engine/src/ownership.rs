@@ -194,7 +194,7 @@ impl Engine {
             self.presence.sight.database = if rows.is_some() { Reach::Good } else { Reach::Bad };
         }
         let Some(rows) = rows else { return self.poll.by(self.cx.now.mono + 500) };
-        self.at_rest = None;
+        (self.at_rest, self.versions_known_at) = (None, self.poll_sent);
         for row in rows {
             let slot = &mut self.slots[row.group.index()];
             if row.version > slot.version {

@@ -12,11 +12,9 @@ use crate::world::{Sender, Sent, World};
 fn holds_place(world: &World, sent: &Sent, when: Ms) -> bool {
     let cancelled = world.ledger.cancelled.contains(&sent.id.run.job)
         || world.catalog.jobs[&sent.id.run.job].versions.iter().any(|it| it.policy.overlap == Overlap::Replace);
-    // The callback for a lost node's copy ends the repeat of it too.
-    let is_repeat = || world.ledger.sent.iter().any(|other| other.id == sent.id && other.at < sent.at);
     let forfeited = match sent.by {
         _ if when >= sent.until => true,
-        _ if sent.job.target.is_async() && is_repeat() => true,
+        _ if is_async_repeat(world, sent) => true,
         // Nobody can stop an async target, and its timeout runs on whichever clock the owner has.
         _ if sent.job.target.is_async() && (cancelled || when >= sent.at + timeout(sent) - world.ledger.set_back) => {
             true
@@ -29,6 +27,11 @@ fn holds_place(world: &World, sent: &Sent, when: Ms) -> bool {
         Sender::Worker(index) => world.ledger.lost_workers.contains(&index),
     };
     !forfeited && !had_rivals(world, sent, when) && !was_suspected(world, sent)
+}
+
+/// The callback for a lost node's copy ends the repeat of it too, even one that is still in a queue.
+fn is_async_repeat(world: &World, sent: &Sent) -> bool {
+    sent.job.target.is_async() && world.ledger.sent.iter().any(|other| other.id == sent.id && other.at < sent.at)
 }
 
 fn timeout(sent: &Sent) -> Ms {
@@ -46,7 +49,8 @@ fn company<'a>(world: &'a World, policy: impl Fn(&Policy) -> bool) -> Vec<(&'a S
         at_work.push(sent);
         (sent, others)
     };
-    let excused = |sent: &Sent| had_rivals(world, sent, sent.at) || was_suspected(world, sent);
+    let excused =
+        |sent: &Sent| had_rivals(world, sent, sent.at) || was_suspected(world, sent) || is_async_repeat(world, sent);
     world.ledger.sent.iter().filter(always).map(meet).filter(|(sent, _)| !excused(sent)).collect()
 }
 
