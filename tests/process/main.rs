@@ -18,3 +18,4 @@ mod offline;
 mod scheduling;
 mod sharding;
 mod telemetry;
+mod workers;

@@ -6,6 +6,7 @@ mod clock;
 mod cluster;
 mod load;
 mod node;
+mod worker;
 
 pub use cli::{Ran, isolated, read, run, tickring, tool};
 pub use clock::Clock;
@@ -13,6 +14,7 @@ pub use cluster::{Cluster, Links};
 pub use load::{Load, let_a_round_pass};
 pub use node::{Node, TOKEN};
 pub use tickring_testkit::{Answer, Fire, Sink, now_ms, wait_for, wait_until};
+pub use worker::Worker;
 
 pub fn rfc3339(ms: i64) -> String {
     jiff::Timestamp::from_millisecond(ms).unwrap().to_string()

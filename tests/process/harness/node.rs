@@ -14,6 +14,8 @@ const LOG_LINES_SHOWN: usize = 60;
 pub struct Node {
     pub name: String,
     pub port: u16,
+    /// What its commands and requests carry.
+    pub token: String,
     pub flags: Vec<String>,
     pub environment: Vec<(String, String)>,
     /// To freeze, thaw or kill it, and for its log.
@@ -32,7 +34,7 @@ impl Node {
     pub fn new(name: &str, flags: &[&str]) -> Self {
         let flags = flags.iter().map(|flag| flag.to_string()).collect();
         let environment = vec![("TICKRING_TOKEN".into(), TOKEN.into())];
-        Self { name: name.into(), port: free_port(), flags, environment, process: Server::new() }
+        Self { name: name.into(), port: free_port(), token: TOKEN.into(), flags, environment, process: Server::new() }
     }
 
     /// Kills it if it is running, starts it on the same port and data, and waits until it is ready.
@@ -91,7 +93,7 @@ impl Node {
     /// The command line, pointed at this node with the admin token.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = tickring(self.folder());
-        command.args(arguments).env("TICKRING_URL", self.url()).env("TICKRING_TOKEN", TOKEN);
+        command.args(arguments).env("TICKRING_URL", self.url()).env("TICKRING_TOKEN", &self.token);
         command
     }
 
@@ -155,12 +157,12 @@ impl Node {
     /// A request with the admin token. Returns the status and the body.
     #[track_caller]
     pub fn http(&self, method: &str, path: &str, body: &str) -> (u16, String) {
-        let headers = [("authorization", &*format!("Bearer {TOKEN}")), ("content-type", "application/json")];
+        let headers = [("authorization", &*format!("Bearer {}", self.token)), ("content-type", "application/json")];
         let response = http(self.port, method, path, &headers, body).expect("the node answers");
         (response.status().as_u16(), response.into_body())
     }
 
-    fn list(&self, arguments: &[&str]) -> Vec<Value> {
+    pub(super) fn list(&self, arguments: &[&str]) -> Vec<Value> {
         let ran = self.cli(arguments);
         if ran.succeeded() { serde_json::from_value(ran.json()).expect("a list") } else { Vec::new() }
     }

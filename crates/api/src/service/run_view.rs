@@ -59,6 +59,10 @@ fn attempts_started(part: &Part) -> u32 {
 /// A plain failure has no reason of its own, so its last attempt speaks for it.
 fn last_failure(run: &Run) -> Option<String> {
     const REPLY_CHARS_SHOWN: usize = 200;
+    let offline = |part: &Part| part.worker.is_some() && part.phase == Phase::Ended(RunState::Missed);
+    if run.state == RunState::Missed && run.parts.iter().any(offline) {
+        return Some(run.explanation());
+    }
     let mut last_attempts = run.parts.iter().filter_map(|part| part.attempts.last());
     let outcome =
         &last_attempts.find(|last| !matches!(last.outcome.verdict, Verdict::Succeeded | Verdict::Accepted))?.outcome;
@@ -72,7 +76,9 @@ fn last_failure(run: &Run) -> Option<String> {
 }
 
 fn part(part: &Part, index: u32) -> RunPart {
-    let mut view = RunPart { index, attempts: part.attempts.iter().map(attempt).collect(), ..RunPart::default() };
+    let worker = part.worker.as_deref().unwrap_or_default().into();
+    let mut view =
+        RunPart { index, worker, attempts: part.attempts.iter().map(attempt).collect(), ..RunPart::default() };
     let state = match &part.phase {
         Phase::Waiting { not_before, .. } => {
             view.next_attempt_at = time_text(*not_before);

@@ -148,6 +148,9 @@ fn describe(run: &Run) -> Result<()> {
             output::line(&format!("{name} {number}, by {by} at {at}: {outcome}{status}"))?;
             output::indented(&attempt.reply)?;
         }
+        if part.attempts.is_empty() && !part.worker.is_empty() {
+            output::line(&format!("Part {}, for {}: {}", part.index, part.worker, part.state))?;
+        }
         if !part.next_attempt_at.is_empty() {
             output::line(&format!("{name} to come at {}", part.next_attempt_at))?;
         }
