@@ -1,7 +1,6 @@
 //! Wall clocks that are wrong, or jump. libfaketime moves one process's.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use serde_json::json;
 use tickring_testkit::Flavor;
@@ -9,32 +8,6 @@ use tickring_testkit::Flavor;
 use crate::harness::*;
 
 const DAY: i64 = 86_400_000;
-
-struct Clock(PathBuf);
-
-impl Clock {
-    /// For a node that has not started.
-    fn of(node: &mut Node) -> Self {
-        let folders = std::fs::read_dir("/usr/lib").unwrap().flatten();
-        let library = (folders.map(|folder| folder.path().join("faketime/libfaketimeMT.so.1")).find(|it| it.exists()))
-            .expect("libfaketime is missing: install it, or run scripts/test");
-        let file = node.write("clock", "+0");
-        let settings = [
-            ("LD_PRELOAD", library.to_str().unwrap()),
-            ("FAKETIME_TIMESTAMP_FILE", file.to_str().unwrap()),
-            ("FAKETIME_NO_CACHE", "1"),
-            ("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
-        ];
-        node.environment.extend(settings.map(|(name, value)| (name.into(), value.into())));
-        Self(file)
-    }
-
-    fn set_ahead(&self, ms: i64) {
-        let next = self.0.with_extension("next");
-        std::fs::write(&next, format!("{:+}", ms as f64 / 1_000.0)).unwrap();
-        std::fs::rename(next, &self.0).unwrap();
-    }
-}
 
 fn cluster_with_clocks(offsets: &[i64]) -> (Cluster, Vec<Clock>) {
     let mut cluster = Cluster::servers(Flavor::Postgres);

@@ -60,11 +60,11 @@ fn a_lone_node_that_is_stopped_cleanly_repeats_nothing() {
 }
 
 /// A job called `slow` that fires each second unless it is still running, and whose first call never ends.
-fn start_hanging_job(cluster: &Cluster) -> (Sink, usize) {
+fn start_hanging_job(cluster: &Cluster, timeout: &str) -> (Sink, usize) {
     let (sink, mut is_first) = (Sink::start(), true);
     sink.answer_with(move |_| if std::mem::take(&mut is_first) { Answer::never() } else { Answer::status(200) });
     let job =
-        json!({"name": "slow", "every": "1s", "overlap": "skip", "timeout": "1h", "http": {"url": sink.url("/")}});
+        json!({"name": "slow", "every": "1s", "overlap": "skip", "timeout": timeout, "http": {"url": sink.url("/")}});
     cluster.nodes[0].apply(&job.to_string());
     let sender = sink.wait_for("the call", |_| true).node;
     cluster.nodes[0].wait_run("slow", "running");
@@ -82,7 +82,7 @@ fn wait_skipped(node: &Node) {
 #[test]
 fn a_hanging_call_holds_up_no_rebalance_and_still_blocks_its_job() {
     let cluster = Cluster::start(2);
-    let (sink, holder) = start_hanging_job(&cluster);
+    let (sink, holder) = start_hanging_job(&cluster, "1h");
     let heir = &cluster.nodes[1 - holder];
     heir.cli(&["drain", &cluster.nodes[holder].name]).ok();
     cluster.wait_shared_by(&[1 - holder]);
@@ -92,15 +92,14 @@ fn a_hanging_call_holds_up_no_rebalance_and_still_blocks_its_job() {
 
 #[test]
 fn restarting_the_node_of_a_long_run_starts_no_second_copy_and_blocks_nothing_for_ever() {
-    let mut cluster = Cluster::start_in(Flavor::Postgres, &["east"; 2], &["--grace", "8s"]);
-    let (sink, holder) = start_hanging_job(&cluster);
-    let stopping_since = now_ms();
+    let mut cluster = Cluster::start_in(Flavor::Postgres, &["east"; 2], &["--grace", "2s"]);
+    let (sink, holder) = start_hanging_job(&cluster, "30s");
     cluster.nodes[holder].process.terminate();
-    wait_skipped(&cluster.nodes[1 - holder]);
     assert_eq!(cluster.nodes[holder].wait_exit(), Some(0));
     cluster.revive(holder);
 
     let first = sink.fires().remove(0);
     sink.wait_for("a later run", |fire| fire.key != first.key);
-    assert!(sink.fires()[1..].iter().all(|fire| fire.arrived_ms >= stopping_since + 8_000), "{:#?}", sink.fires());
+    // The target may be at work until the timeout, whatever became of the node.
+    assert!(sink.fires()[1..].iter().all(|fire| fire.arrived_ms >= first.scheduled_ms + 30_000), "{:#?}", sink.fires());
 }

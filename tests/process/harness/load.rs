@@ -73,11 +73,18 @@ impl Load {
         let last = next_second();
         let expected: Vec<i64> = self.instants(last).collect();
         for job in (0..self.jobs).step_by(self.jobs.div_ceil(JOBS_SAMPLED)) {
+            let mut shown = Vec::new();
             wait_until(&format!("the history of j{job} from {} to {last}", self.first), || {
-                let runs = node.runs(&format!("j{job}"));
-                let succeeded = runs.iter().rev().filter(|run| run["state"] == "succeeded");
-                let instants = succeeded.map(|run| epoch_ms(&run["scheduled_at"]));
-                instants.filter(|at| (self.first..=last).contains(at)).eq(expected.iter().copied())
+                let mut runs = node.runs(&format!("j{job}"));
+                runs.retain(|run| (self.first..=last).contains(&epoch_ms(&run["scheduled_at"])));
+                let (succeeded, others): (Vec<_>, Vec<_>) =
+                    runs.into_iter().partition(|run| run["state"] == "succeeded");
+                let is_whole = succeeded.iter().rev().map(|run| epoch_ms(&run["scheduled_at"])).eq(expected.clone());
+                // Shown only if the test fails.
+                if !is_whole && others != std::mem::replace(&mut shown, others.clone()) {
+                    eprintln!("j{job}: {} of {} succeeded, beside {}", succeeded.len(), expected.len(), json!(others));
+                }
+                is_whole
             });
         }
         last
