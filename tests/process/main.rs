@@ -6,6 +6,7 @@ mod alerts;
 mod cli;
 mod clocks;
 mod crate_edges;
+mod data;
 mod datacenters;
 mod deploy;
 mod handover;

@@ -11,7 +11,7 @@ use crate::shard::Flush;
 use crate::{Effect, Engine};
 
 /// Results that nothing waits for are gathered this long, because each transaction has a fixed cost.
-const RESULTS_EVERY: Ms = 20;
+const RESULTS_EVERY: Ms = 50;
 const SPOOL_EVERY: Ms = 200;
 
 #[derive(Default)]

@@ -51,13 +51,14 @@ pub async fn probes(node: Arc<Shared>) {
 async fn probe(node: &Shared, url: &Url) -> Result<(), String> {
     // Not the whole URL, which may hold a password.
     let place = format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
-    let result = if url.scheme() == "tcp" {
-        match timeout(PROBE_PATIENCE, tokio::net::TcpStream::connect(&place)).await {
+    let result = match url.scheme() {
+        "http" | "https" => node.fetch(http::Request::get(url.as_str()), Bytes::new(), PROBE_PATIENCE).await.map(drop),
+        #[cfg(feature = "dubbo")]
+        "zookeeper" => node.targets().probe_registry(url.as_str()).await,
+        _ => match timeout(PROBE_PATIENCE, tokio::net::TcpStream::connect(&place)).await {
             Ok(connection) => connection.map(drop).map_err(|error| error.to_string()),
             Err(_) => Err("no answer".into()),
-        }
-    } else {
-        node.fetch(http::Request::get(url.as_str()), Bytes::new(), PROBE_PATIENCE).await.map(drop)
+        },
     };
     result.map_err(|cause| format!("the probe of {place} failed: {cause}"))
 }

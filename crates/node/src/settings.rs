@@ -27,7 +27,7 @@ pub struct Settings {
     pub grace: Ms,
     /// Results that wait on disk for the database. Past this, firing pauses.
     pub spool_bytes_max: u64,
-    /// `tcp://HOST:PORT` or `http(s)://…`. The node fires only while all of them pass.
+    /// `tcp://HOST:PORT`, `zookeeper://HOST:PORT` or `http(s)://…`. The node fires only while all of them pass.
     pub probes: Vec<Url>,
     pub mail: Option<MailSettings>,
     pub traces: Option<TraceSettings>,

@@ -96,3 +96,71 @@ impl Spool {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tickring_model::*;
+
+    use super::*;
+
+    /// A result, a retry that waits, and a report for another owner.
+    fn batch(seq: u64) -> Batch {
+        let id = |at| RunId { job: JobId::new(Group(3), 7), at, slot: 0 };
+        let outcome = Outcome { status: Some(200), ..Outcome::new(Verdict::Succeeded, "好") };
+        let attempt = Attempt { number: 1, by: "n0".into(), started: 1_001, ended: 1_002, outcome: outcome.clone() };
+        let part = |phase| Part { phase, attempts: vec![attempt.clone()], worker: None };
+        let parts = vec![part(Phase::Ended(RunState::Succeeded))];
+        let ended = Run { state: RunState::Succeeded, ended_at: 1_002, parts, ..Run::new(id(1_000), 1_000) };
+        let parts = vec![part(Phase::Waiting { number: 2, since: 2_500, not_before: 2_500 })];
+        let mut open = Run { parts, ..Run::new(id(2_000), 2_000) };
+        open.detail_mut().reason = "waiting to be tried again".into();
+        let write = GroupWrite {
+            ended: vec![ended],
+            open: Some(OpenRuns { snapshot: true, changed: vec![open], closed: Vec::new() }),
+            cursor: Some(Cursor { at: 2_000, version: 1, ..Cursor::default() }),
+            states: vec![(id(0).job, Some(JobState { in_trouble: true, ..JobState::default() }))],
+            ..GroupWrite::new(Group(3), 1)
+        };
+        let id = AttemptId { run: id(3_000), part: 0, number: 1 };
+        let report = Report { id, by: "n0".into(), started: 3_001, ended: 3_002, outcome };
+        Batch {
+            writer: Incarnation(9),
+            seq,
+            groups: vec![write],
+            mail: vec![Message::NodeReport(Incarnation(9), report)],
+        }
+    }
+
+    #[tokio::test]
+    async fn batches_come_back_in_order_and_only_to_one_process() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut spool = Spool::lock(folder.path().into()).unwrap().unwrap();
+        for seq in [9, 10] {
+            spool.push(&batch(seq)).await.unwrap();
+        }
+        if let Some(fixture) = std::env::var_os("TICKRING_TEST_SAVE_SPOOL") {
+            fs::copy(&spool.files[0].0, fixture).unwrap();
+        }
+        assert!(Spool::lock(folder.path().into()).unwrap().is_none());
+        drop(spool);
+
+        let mut spool = Spool::lock(folder.path().into()).unwrap().unwrap();
+        for seq in [Some(9), Some(10), None] {
+            assert_eq!(spool.first().unwrap().map(|batch| batch.seq), seq);
+            spool.remove_first();
+        }
+        assert_eq!(spool.bytes(), 0);
+    }
+
+    #[test]
+    fn the_spool_of_every_release_opens() {
+        let releases: Vec<_> = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/releases")).unwrap().collect();
+        assert!(!releases.is_empty());
+        for release in releases {
+            let (folder, release) = (tempfile::tempdir().unwrap(), release.unwrap());
+            fs::copy(release.path(), folder.path().join(release.file_name())).unwrap();
+            let read = Spool::lock(folder.path().into()).unwrap().unwrap().first().unwrap();
+            assert_eq!(format!("{read:?}"), format!("{:?}", Some(batch(9))));
+        }
+    }
+}

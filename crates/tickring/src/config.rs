@@ -58,7 +58,7 @@ settings! {
     datacenter: String = [long, env = "TICKRING_DATACENTER", value_name = "NAME"];
     /// Each datacenter's address ranges, against which the advertised address is matched
     datacenters: Ranges = [skip];
-    /// A tcp:// or http(s):// URL that must answer for this node to fire. May be repeated
+    /// A tcp://, zookeeper:// or http(s):// URL that must answer for this node to fire. May be repeated
     probe: Vec<String> = [long, env = "TICKRING_PROBE", hide_env_values = true, value_delimiter = ',', value_name = "URL"];
     /// How long a stopping node waits for its calls in flight [default: 30s]
     grace: String = [long, env = "TICKRING_GRACE", value_name = "DURATION"];
@@ -66,7 +66,7 @@ settings! {
     spool_limit: u64 = [long, env = "TICKRING_SPOOL_LIMIT", value_name = "BYTES"];
     /// Attempts in flight from this node at once; the rest wait their turn [default: 1000000]
     max_runs: usize = [long, env = "TICKRING_MAX_RUNS", value_name = "N"];
-    /// Calls in flight to one host [default: 16384]
+    /// Calls in flight to one host [default: 16384 by HTTP, 1000 by gRPC, 150 by Dubbo]
     max_calls_per_host: usize = [long, env = "TICKRING_MAX_CALLS_PER_HOST", value_name = "N"];
     /// A range that jobs may call although it is link-local or denied. May be repeated
     allow_address: Vec<IpNet> = [long, env = "TICKRING_ALLOW_ADDRESS", value_delimiter = ',', value_name = "CIDR"];
@@ -115,6 +115,11 @@ impl Config {
     /// A lone node, on SQLite in this folder.
     pub fn in_dir(data_dir: impl Into<PathBuf>) -> Self {
         Self { data_dir: Some(data_dir.into()), ..Self::default() }
+    }
+
+    /// Where a lone node keeps its database, unless `database` says otherwise.
+    pub fn sqlite_file(&self) -> PathBuf {
+        self.data_dir().join("tickring.db")
     }
 
     pub fn data_dir(&self) -> PathBuf {

@@ -44,6 +44,8 @@ impl Config {
                     self.max_calls_per_host,
                     defaults.calls_per_host_max,
                 )?,
+                grpc_calls_per_host_max: self.max_calls_per_host.unwrap_or(defaults.grpc_calls_per_host_max),
+                dubbo_calls_per_host_max: self.max_calls_per_host.unwrap_or(defaults.dubbo_calls_per_host_max),
                 ..defaults
             },
             runs_max: positive("--max-runs", self.max_runs, RUNS_MAX)?,
@@ -169,9 +171,12 @@ fn web_url(flag: &str, text: &str) -> Result<Url, Error> {
 }
 
 fn probe(text: &str) -> Result<Url, Error> {
-    let tcp = Url::parse(text).ok().filter(|url| url.scheme() == "tcp" && url.has_host() && url.port().is_some());
-    tcp.or_else(|| web_url("", text).ok())
-        .ok_or_else(|| Error::setting("--probe", "must be tcp://HOST:PORT, or an http:// or https:// URL"))
+    let tcp = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "tcp" | "zookeeper") && url.has_host() && url.port().is_some());
+    tcp.or_else(|| web_url("", text).ok()).ok_or_else(|| {
+        Error::setting("--probe", "must be tcp://HOST:PORT, zookeeper://HOST:PORT, or an http:// or https:// URL")
+    })
 }
 
 #[cfg(test)]

@@ -10,8 +10,6 @@ use tickring_store::Store;
 use crate::listener::Listener;
 use crate::{Config, Error, Handlers};
 
-const SQLITE_FILE: &str = "tickring.db";
-
 /// A node that is firing, and whose port is bound but not yet served.
 pub struct Server {
     pub node: Node,
@@ -31,7 +29,7 @@ impl Server {
         made.map_err(|error| Error::setting(data_dir.display(), error))?;
         let store = match &config.database {
             Some(url) => Store::open(url).await,
-            None => Store::open_sqlite(data_dir.join(SQLITE_FILE)).await,
+            None => Store::open_sqlite(config.sqlite_file()).await,
         };
         let node =
             Node::start(settings, store.map_err(tickring_node::NodeError::from)?.with_retention(retention)).await?;

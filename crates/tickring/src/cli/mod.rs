@@ -5,6 +5,7 @@ mod apply;
 mod backfill;
 mod check;
 mod cluster;
+mod data;
 mod export;
 mod files;
 mod import;
@@ -113,6 +114,10 @@ enum Command {
     Namespace(access::Namespaces),
     /// List who changed what, newest first
     Audit(access::Audit),
+    /// Save a lone node's database, while it runs or not
+    Backup(data::Backup),
+    /// Copy a stopped lone node's database to PostgreSQL or MySQL, for a cluster
+    Copy(data::Copy),
     /// Print the JSON Schema of job files, for editors
     Schema,
     /// Print a shell's completion script
@@ -159,6 +164,8 @@ impl Cli {
             Command::Secret(action) => options.connected(action, access::Secrets::run),
             Command::Namespace(action) => options.connected(action, access::Namespaces::run),
             Command::Audit(audit) => options.connected(audit, access::Audit::run),
+            Command::Backup(backup) => backup.run(&options),
+            Command::Copy(copy) => copy.run(&options),
             Command::Schema => output::json(&tickring_model::file::json_schema()),
             Command::Completions(completions) => completions.run(),
             Command::Man(man) => man.run(),

@@ -1,0 +1,62 @@
+//! Backing up, restoring, and moving from SQLite to a cluster, as the manual says.
+
+use std::collections::BTreeSet;
+
+use tickring_testkit::Flavor;
+
+use crate::harness::*;
+
+fn with_a_secret_job(sink: &Sink) -> Node {
+    let node = Node::lone(&[]);
+    run(&mut node.command(&["secret", "set", "KEY"]), "open sesame").ok();
+    node.apply(&format!(
+        "{{name: bill, every: 500ms, http: {{url: {}, headers: {{x-key: '${{secret.KEY}}'}}}}}}",
+        sink.url("/")
+    ));
+    node.wait_run("bill", "succeeded");
+    node
+}
+
+#[test]
+fn a_backup_of_a_running_node_restores_its_jobs_history_and_secrets() {
+    let sink = Sink::start();
+    let mut node = with_a_secret_job(&sink);
+    let first = node.runs("bill").pop().unwrap();
+    node.cli(&["backup", "saved.db", "--data-dir", "data"]).ok();
+    assert!(node.cli(&["backup", "other.db", "--data-dir", "nowhere"]).failure().contains("no database"));
+    node.stop();
+
+    let mut restored = Node::new("restored", &[]);
+    let data = restored.folder().join("data");
+    std::fs::create_dir(&data).unwrap();
+    std::fs::copy(node.folder().join("saved.db"), data.join("tickring.db")).unwrap();
+    std::fs::copy(node.folder().join("data/secret-key"), data.join("secret-key")).unwrap();
+    restored.start();
+    assert_eq!(sink.wait_for("a fire from the backup", |fire| fire.node == "restored").headers["x-key"], "open sesame");
+    assert_eq!(restored.runs("bill").pop().unwrap()["id"], first["id"]);
+}
+
+#[test]
+fn a_lone_node_moves_to_a_cluster_without_a_lost_or_repeated_fire() {
+    let (sink, mut cluster) = (Sink::start(), Cluster::servers(Flavor::Postgres));
+    let mut lone = with_a_secret_job(&sink);
+    let copy = ["copy", "--data-dir", "data", "--to", &cluster.database.url()];
+    assert!(lone.cli(&copy).failure().contains("in use"));
+    lone.stop();
+    assert!(lone.cli(&copy).ok().contains("copied 1 job"));
+
+    let member = cluster.add(&[]);
+    std::fs::rename(lone.folder().join("data"), member.folder().join("data")).unwrap();
+    cluster.start_nodes();
+    let moved_at = now_ms();
+    assert_eq!(
+        sink.wait_for("a fire from the cluster", |fire| fire.scheduled_ms > moved_at).headers["x-key"],
+        "open sesame"
+    );
+    let instants = || sink.fires().iter().map(|fire| fire.scheduled_ms).collect::<Vec<_>>();
+    wait_until("every fire of the move", || {
+        Vec::from_iter(BTreeSet::from_iter(instants())).windows(2).all(|pair| pair[1] - pair[0] == 500)
+    });
+    let sent = instants();
+    assert_eq!(BTreeSet::from_iter(&sent).len(), sent.len(), "{sent:?}");
+}
