@@ -5,6 +5,7 @@ pub mod harness;
 mod alerts;
 mod cli;
 mod clocks;
+mod console;
 mod crate_edges;
 mod data;
 mod datacenters;

@@ -58,6 +58,11 @@ impl Service {
         Ok(())
     }
 
+    /// Stands for the token that this node was started with, in a session begun by the console's sign-in link.
+    pub fn first_token_digest(&self) -> Option<TokenDigest> {
+        self.shared.first_token.get().copied()
+    }
+
     /// Call it again now and then during a long stream, since a token may expire or be revoked.
     pub fn authenticate(&self, digest: &TokenDigest) -> Result<Caller> {
         if self.shared.first_token.get() == Some(digest) {

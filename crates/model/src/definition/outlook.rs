@@ -136,6 +136,12 @@ impl Outlook {
         if parts.is_empty() { "On demand".into() } else { parts.join("; ") }
     }
 
+    pub fn description_in_chinese(&self) -> String {
+        let describe = |trigger: &TriggerOutlook| trigger.labelled(trigger.description_in_chinese());
+        let parts: Vec<_> = self.triggers.iter().map(describe).collect();
+        if parts.is_empty() { "按需运行".into() } else { parts.join("；") }
+    }
+
     /// The known traps. This searches years ahead, so it costs far more than the rest.
     pub fn warnings(&self) -> Vec<String> {
         self.triggers
@@ -164,6 +170,23 @@ impl TriggerOutlook {
         text.extend(spec.count.map(|count| format!(", {count} {} in all", if count == 1 { "fire" } else { "fires" })));
         text.extend((*jitter > 0).then(|| format!(", up to {} later by jitter", format_duration(*jitter))));
         text
+    }
+
+    pub fn description_in_chinese(&self) -> String {
+        let Trigger { spec, kind, start_at, end_at, jitter, .. } = &*self.trigger;
+        let timing = match (&self.rule.timing, kind) {
+            (Timing::Schedule(schedule), _) => schedule.describe_in_chinese(),
+            (_, Kind::At(instant)) => format!("仅一次，于 {}", self.time(*instant)),
+            (_, Kind::Delay(delay)) => format!("上次运行结束 {} 后", format_duration(*delay)),
+            _ => format!("在 {} 成功之后", spec.after.join("、")),
+        };
+        let bounds = [
+            start_at.map(|start| format!("自 {} 起", self.time(start))),
+            (*end_at < Ms::MAX).then(|| format!("至 {} 止", self.time(*end_at))),
+            spec.count.map(|count| format!("共 {count} 次")),
+            (*jitter > 0).then(|| format!("因抖动最多推迟 {}", format_duration(*jitter))),
+        ];
+        bounds.into_iter().flatten().fold(timing, |text, bound| format!("{text}，{bound}"))
     }
 
     pub fn warnings(&self) -> Vec<String> {

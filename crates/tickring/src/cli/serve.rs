@@ -82,8 +82,30 @@ impl Serve {
         } else {
             server.node.stop();
         }
-        server.serve(axum::Router::new()).await?;
+        let pages = if prepared.is_ok() { self.console(&server) } else { axum::Router::new() };
+        server.serve(pages).await?;
         prepared.inspect(|()| tracing::info!("stopped"))
+    }
+
+    /// The sign-in link goes only to a terminal: anywhere else, it would be kept.
+    #[cfg(feature = "console")]
+    fn console(&self, server: &Server) -> axum::Router {
+        let address = server.node.status().address;
+        // Behind a proxy that ends TLS, only the public URL tells that browsers come by HTTPS.
+        let address = self.config.public_url.clone().filter(|url| url.starts_with("https:")).unwrap_or(address);
+        let console = tickring_console::Console::new(server.service.clone(), address.starts_with("https:"));
+        if stderr().is_terminal() {
+            output::note(&format!(
+                "Sign in to the console, once, within 15 minutes: {}",
+                console.sign_in_link(&address)
+            ));
+        }
+        console.router()
+    }
+
+    #[cfg(not(feature = "console"))]
+    fn console(&self, _: &Server) -> axum::Router {
+        axum::Router::new()
     }
 
     fn read_jobs(&self, options: &Options) -> Result<(ApplyRequest, Vec<files::Place>)> {
