@@ -36,6 +36,7 @@ impl Keys {
     }
 
     /// Text that only a holder of the key can make.
+    #[cfg(feature = "cluster")]
     pub fn proof(&self, purpose: &str) -> String {
         BASE64_URL_SAFE_NO_PAD.encode(self.sign(purpose, b""))
     }
