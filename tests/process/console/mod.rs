@@ -44,7 +44,7 @@ fn a_job_made_with_the_builder_fires_and_can_be_edited_and_paused() {
 
     browser.type_in(&field("http.url"), "nowhere");
     browser.click("#save");
-    browser.wait_text("[id='problem.http.url']", "nowhere");
+    browser.wait_text("[id='problem.http.url']", "a URL starts with http://");
     browser.type_in(&field("http.url"), &sink.url("/tick"));
     browser.click("#save");
     browser.wait_text("#notice", "Saved");
