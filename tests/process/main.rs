@@ -3,6 +3,7 @@
 pub mod harness;
 
 mod alerts;
+mod api;
 mod cli;
 mod clocks;
 mod console;
@@ -17,6 +18,7 @@ mod joining;
 mod manual;
 mod monitoring;
 mod offline;
+mod runs;
 mod scheduling;
 mod sharding;
 mod telemetry;

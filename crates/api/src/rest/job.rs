@@ -1,19 +1,19 @@
 //! The routes whose bodies are jobs as in a file. A job's version travels as its ETag.
 
 use axum::extract::{Request, State};
-use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::Response;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde_json::json;
 use tickring_proto::{ApplyJobRequest, ApplyRequest, GetJobRequest, JobSpec};
 
+use super::openapi::{COMPONENTS, as_input};
 use super::{Routes, json, request};
 use crate::limits::{APPLY_BYTES_MAX, Entries, REQUEST_BYTES_MAX};
 use crate::offload::{Size, compute};
 use crate::{Permission, Refusal, Result, Service, descriptors};
 
-pub(super) const JOB_PATH: &str = "/v1/namespaces/{namespace}/jobs/{name}";
+const JOB_PATH: &str = "/v1/namespaces/{namespace}/jobs/{name}";
 const APPLY_PATH: &str = "/v1/apply";
 
 pub(super) fn add(routes: &mut Routes) {
@@ -21,7 +21,7 @@ pub(super) fn add(routes: &mut Routes) {
     routes.document.add::<ApplyRequest>(&Method::POST, APPLY_PATH);
 
     let mut job = routes.document.content::<JobSpec>();
-    let body = json!({"required": true, "content": job["content"]});
+    let body = json!({"required": true, "content": as_input(&job["content"], COMPONENTS)});
     job["description"] = "The job, as in a file.".into();
     job["headers"] = json!({"ETag": {"description": "The job's version, in quotes.", "schema": {"type": "string"}}});
 
@@ -76,7 +76,7 @@ async fn put(State(service): State<Service>, request: Request) -> Result<Respons
         }
         *in_body = in_path;
     }
-    let mut message = ApplyJobRequest { job: Some(job), expected_version: precondition(&head)?, ..Default::default() };
+    let mut message = ApplyJobRequest { job: Some(job), ..Default::default() };
     let fields = descriptors::method::<ApplyJobRequest>().input();
     request::add_parameters(&mut message, &fields, &mut head, |name| name != "job").await?;
 
@@ -92,15 +92,6 @@ async fn put(State(service): State<Service>, request: Request) -> Result<Respons
         }
     }
     Ok(response)
-}
-
-/// The version that `If-Match` or `If-None-Match` expects.
-pub(super) fn precondition(head: &Parts) -> Result<Option<u64>> {
-    let Some(tag) = head.headers.get(header::IF_MATCH) else {
-        return Ok(head.headers.get(header::IF_NONE_MATCH).filter(|tag| *tag == "*").map(|_| 0));
-    };
-    let version = tag.to_str().ok().and_then(|tag| tag.trim_matches('"').parse().ok());
-    version.map(Some).ok_or_else(|| Refusal::Invalid.because("If-Match must be an ETag that a job came with"))
 }
 
 async fn versioned(job: Option<JobSpec>, version: u64) -> Result<Response> {

@@ -10,6 +10,8 @@ use super::has_body;
 use crate::descriptors;
 use crate::operations::Operation;
 
+pub(super) const COMPONENTS: &str = "#/components/schemas/";
+
 #[derive(Default)]
 pub(super) struct Document {
     paths: Map<String, Value>,
@@ -88,13 +90,13 @@ impl Document {
         if let Some(fields) = schema["properties"].as_object_mut() {
             fields.retain(|field, _| path_names(path).all(|name| name != field));
         }
-        json!({"content": {"application/json": {"schema": schema}}})
+        json!({"content": {"application/json": {"schema": as_input(&schema, COMPONENTS)}}})
     }
 
     pub(super) fn content<M: ToSchema>(&mut self) -> Value {
         let schema = self.schema::<M>();
         self.schemas.insert(M::name().into(), schema);
-        json!({"content": {"application/json": {"schema": {"$ref": format!("#/components/schemas/{}", M::name())}}}})
+        json!({"content": {"application/json": {"schema": {"$ref": format!("{COMPONENTS}{}", M::name())}}}})
     }
 
     /// Also adds the schemas that it refers to.
@@ -105,7 +107,10 @@ impl Document {
         json!(M::schema())
     }
 
-    pub(super) fn finish(self) -> Value {
+    pub(super) fn finish(mut self) -> Value {
+        for (name, schema) in tickring_model::file::json_schema()["definitions"].as_object().into_iter().flatten() {
+            self.schemas.insert(format!("Input{name}"), as_input(schema, "#/definitions/"));
+        }
         json!({
             "openapi": "3.1.0",
             "info": {"title": "Tickring", "version": env!("CARGO_PKG_VERSION")},
@@ -114,6 +119,11 @@ impl Document {
             "components": {"schemas": self.schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
         })
     }
+}
+
+/// A definition in a request is read as loosely as one in a file, so it has the file's schema, under another name.
+pub(super) fn as_input(schema: &Value, references: &str) -> Value {
+    serde_json::from_str(&schema.to_string().replace(references, &format!("{COMPONENTS}Input"))).unwrap_or_default()
 }
 
 fn path_names(path: &str) -> impl Iterator<Item = &str> {

@@ -78,7 +78,7 @@ pub(super) async fn path<P: DeserializeOwned + Send + 'static>(head: &mut Parts)
     head.extract().await.map(|Path(path)| path).map_err(|error| Refusal::Invalid.because(error.body_text()))
 }
 
-/// Lays the query's parameters over `message`, and the path's over those.
+/// Lays the query's parameters over `message`, and the path's and an expected version over those.
 pub(super) async fn add_parameters(
     message: &mut impl Message,
     fields: &MessageDescriptor,
@@ -102,7 +102,21 @@ pub(super) async fn add_parameters(
             set(&mut given, &field, &text)?;
         }
     }
+    if let Some(field) = fields.get_field_by_name("expected_version")
+        && let Some(version) = precondition(head)?
+    {
+        set(&mut given, &field, &version.to_string())?;
+    }
     message.merge(given.encode_to_vec().as_slice()).map_err(|error| Refusal::Internal.because(error))
+}
+
+/// The version that `If-Match` or `If-None-Match` expects.
+fn precondition(head: &Parts) -> Result<Option<u64>> {
+    let Some(tag) = head.headers.get(header::IF_MATCH) else {
+        return Ok(head.headers.get(header::IF_NONE_MATCH).filter(|tag| *tag == "*").map(|_| 0));
+    };
+    let version = tag.to_str().ok().and_then(|tag| tag.trim_matches('"').parse().ok());
+    version.map(Some).ok_or_else(|| Refusal::Invalid.because("If-Match must be an ETag that a job came with"))
 }
 
 fn set(message: &mut DynamicMessage, field: &FieldDescriptor, text: &str) -> Result<()> {

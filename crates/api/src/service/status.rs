@@ -72,14 +72,14 @@ fn status(
     let outlook = compiler.outlook(&stored, facts.state.as_ref(), now, wanted.next)?;
     let obstacle = obstacle(overlap, &facts.open);
     let word = |state: TriggerState| match state {
-        TriggerState::Scheduled if obstacle.is_some() => "blocked".to_owned(),
+        TriggerState::Scheduled | TriggerState::OnDemand if obstacle.is_some() => "blocked".to_owned(),
         state => state.as_str().to_owned(),
     };
     let pause = stored.pauses.iter().rfind(|pause| pause.to.is_none());
     let reason = match outlook.state {
         TriggerState::Paused => pause.map(|pause| format!("paused by {} at {}", pause.by, time_text(pause.from))),
-        TriggerState::Scheduled => obstacle.clone(),
-        TriggerState::Complete | TriggerState::OnDemand => None,
+        TriggerState::Scheduled | TriggerState::OnDemand => obstacle.clone(),
+        TriggerState::Complete => None,
     };
     let triggers = outlook.triggers.iter().map(|trigger| TriggerStatus {
         name: trigger.name.clone(),

@@ -65,7 +65,8 @@ fn widen(field: &str, schema: &mut Value) {
     }
     let mut types = match schema.get("type").and_then(Value::as_str) {
         Some("string") => vec!["string", "number", "boolean", "null"],
-        Some("array") => vec!["array", "string", "number", "null"],
+        Some("array") => vec!["array", "string", "number", "boolean", "null"],
+        Some(plain @ ("object" | "boolean" | "integer")) => vec![plain, "null"],
         _ => return,
     };
     if ["url", "urls", "address", "registry"].contains(&field) {
