@@ -156,8 +156,10 @@ impl Leases {
     }
 
     pub fn registered(&mut self, answer: Option<Registered>) {
+        // A lease may have been made afresh by a request whose answer was lost.
+        let may_be_new = answer.is_some() && self.etcd.failed && self.etcd.sent > self.etcd.until();
         self.etcd.answered(answer.is_some());
-        if answer == Some(Registered::Afresh) {
+        if may_be_new || answer == Some(Registered::Afresh) {
             self.etcd_standing = EtcdStanding::New;
             self.renew_soon();
         }
