@@ -16,7 +16,7 @@ const MAY_USE: &[(&str, &[&str])] = &[
     ("store", &["schedule", "proto", "model"]),
     ("cluster", &["model"]),
     ("targets", &["proto", "model"]),
-    ("node", &["schedule", "proto", "model", "engine", "store", "cluster", "targets"]),
+    ("node", &["schedule", "proto", "model", "engine", "store", "cluster", "targets", "tonic-prost-build"]),
     ("api", &["schedule", "proto", "model", "store", "targets", "node"]),
     ("console", &["schedule", "proto", "model", "api"]),
     ("client", &["proto", "model", "targets"]),

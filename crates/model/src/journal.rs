@@ -30,8 +30,6 @@ pub struct GroupWrite {
     pub states: Vec<(JobId, Option<JobState>)>,
     /// Letters to delete.
     pub letters: Vec<u64>,
-    /// Messages that follow from these changes.
-    pub mail: Vec<Message>,
     /// Places asked for in pools, by `namespace/name`. The store grants them in order, by [`Message::PoolGranted`].
     pub pool_joins: Vec<(Arc<str>, RunId)>,
     /// Applied after the joins.
@@ -50,7 +48,6 @@ impl GroupWrite {
             cursor: None,
             states: Vec::new(),
             letters: Vec::new(),
-            mail: Vec::new(),
             pool_joins: Vec::new(),
             pool_leaves: Vec::new(),
             release: false,

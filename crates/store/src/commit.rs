@@ -128,7 +128,6 @@ impl<'a> Changes<'a> {
         }
         self.states.extend(write.states.iter().map(|(job, state)| (*job, state.as_ref().map(codec::encode))));
         self.letters.extend(&write.letters);
-        self.mail.extend(&write.mail);
         self.pools.joins.extend_from_slice(&write.pool_joins);
         self.pools.leaves.extend_from_slice(&write.pool_leaves);
     }

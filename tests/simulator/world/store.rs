@@ -210,7 +210,6 @@ impl Store {
             record.states.extend(state.map(|state| (job, state)));
         }
         record.letters.retain(|letter| !write.letters.contains(&letter.id));
-        mail.extend(write.mail);
         for (name, pool) in &mut self.pools {
             let granted: Vec<_> = pool.tickets.iter().take(pool.limit).copied().collect();
             for (_, run) in write.pool_joins.iter().filter(|(joined, _)| joined == name) {

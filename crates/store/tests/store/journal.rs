@@ -125,7 +125,6 @@ async fn a_fenced_writer_adds_only_ended_runs_and_mail(store: Fixture) {
         ended: successes(job(), 0..1),
         open: Some(OpenRuns { changed: vec![open_run(job(), 5)], ..OpenRuns::default() }),
         cursor: Some(Cursor { at: 9, ..Cursor::default() }),
-        mail: vec![cancel(1)],
         ..GroupWrite::new(GROUP, 1)
     };
     let batch = Batch { writer: ME, seq: 100, groups: vec![write.clone()], mail: vec![cancel(2)] };
@@ -142,9 +141,8 @@ async fn a_fenced_writer_adds_only_ended_runs_and_mail(store: Fixture) {
 
 async fn a_repeated_batch_changes_nothing_and_is_answered(store: Fixture) {
     store.own(ME, GROUP).await;
-    let write =
-        GroupWrite { ended: successes(job(), 0..3), mail: vec![cancel(1)], release: true, ..GroupWrite::new(GROUP, 1) };
-    let batch = Batch { writer: ME, seq: 2, groups: vec![write], mail: Vec::new() };
+    let write = GroupWrite { ended: successes(job(), 0..3), release: true, ..GroupWrite::new(GROUP, 1) };
+    let batch = Batch { writer: ME, seq: 2, groups: vec![write], mail: vec![cancel(1)] };
     for answer in join_all([store.commit(&batch), store.commit(&batch), store.commit(&batch)]).await {
         let answer = answer.unwrap();
         assert_eq!((answer.seq, answer.fenced, answer.mailed), (2, vec![], vec![GROUP]));
