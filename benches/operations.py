@@ -56,7 +56,8 @@ def median_ms(operation: Callable[[int], object], population: int) -> float:
 def interactive(system: Embedded, firing: int, start: float) -> Figures:
     cookie = system.console_cookie()
 
-    def rest(method: str, path: str, n: int) -> None:
+    def rest(route: str, n: int) -> None:
+        method, path = route.split()
         body = json.dumps(system.job(n, every="1h") | {"name": f"new{n}"}) if method == "PUT" else ""
         system.rest(method, path.format(n=n, team=n % TEAMS, at=rfc3339(start)), body)
 
@@ -74,7 +75,7 @@ def interactive(system: Embedded, firing: int, start: float) -> Figures:
     routes += [f"DELETE {JOBS}/new{{n}}"]
     pages = ["/", "/jobs", "/jobs?search=j{n}", "/job?namespace=default&name=j{n}", "/runs", "/cluster", "/editor"]
     commands = ["show j{n}", "runs j{n}", "why j{n} --at {at}", "jobs --limit 100", "run j{n} --wait", "nodes"]
-    timed = {f"REST {route}": partial(rest, *route.split()) for route in routes}
+    timed = {f"REST {route}": partial(rest, route) for route in routes}
     timed |= {f"console {path}": partial(page, path) for path in pages}
     timed |= {f"tickring {words}": partial(command, words) for words in commands}
     return {name: median_ms(operation, firing) for name, operation in timed.items()}

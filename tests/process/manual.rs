@@ -24,6 +24,7 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
 fn commands(page: &str) -> Vec<Vec<String>> {
     let joined = page.replace("\\\n", " ");
     let lines = joined.lines().filter_map(|line| line.trim_start().trim_start_matches("$ ").strip_prefix("tickring "));
+    let lines = lines.filter(|line| !line.starts_with('='));
     let words = |line: &str| {
         let words = shlex::split(line).unwrap_or_else(|| panic!("{line} is not a command"));
         words

@@ -89,6 +89,9 @@ impl Engine {
             if able && busy <= GROUPS_LOADING_MAX - GROUPS_PER_REQUEST { GROUPS_LOADING_MAX - busy } else { 0 };
 
         let (mut takes, mut loads) = (Vec::new(), Vec::new());
+        // A lone node has no heir to mail its last results to, so it records them before it lets go.
+        let in_grace = presence.stopping_since.is_some_and(|since| now - since < cx.settings.grace);
+        let finishing = !cx.settings.clustered && in_grace && !cx.in_flight.is_empty();
         let (share, mut at_rest) = (presence.mine(), true);
         for slot in &mut self.slots {
             let mine = share.contains(slot.group);
@@ -100,7 +103,7 @@ impl Engine {
             };
             match &slot.hold {
                 Hold::Owned(shard) => {
-                    let asked = presence.abandoning || wanted.contains(slot.group);
+                    let asked = presence.abandoning && !finishing || wanted.contains(slot.group);
                     slot.release = !mine && asked || cx.may_send && shard.clock_came_back(cx.now.wall);
                     if slot.release {
                         cx.announce(News::Awaited);

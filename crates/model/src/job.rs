@@ -82,6 +82,8 @@ pub struct Span {
     pub last: Ms,
     /// Added to each scheduled instant to give the time at which it is due.
     pub jitter: Ms,
+    /// It is the latest span of a trigger that the job still has, whether or not that is paused.
+    pub current: bool,
 }
 
 impl Span {

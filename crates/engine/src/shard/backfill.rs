@@ -74,9 +74,7 @@ impl Shard {
 
 /// The job's first instant from `from` on, by its present schedules, and the key of that trigger.
 fn first_instant(job: &Job, from: Ms) -> Option<(Ms, u32)> {
-    let is_latest =
-        |(index, span): &(usize, &Span)| job.spans[index + 1..].iter().all(|later| later.rule.key != span.rule.key);
-    let present = job.spans.iter().enumerate().filter(is_latest).map(|(_, span)| span);
+    let present = job.spans.iter().filter(|span| span.current);
     let timed = present.filter(|span| matches!(span.rule.timing, Timing::Schedule(_) | Timing::Once));
     let next = |span: &Span| Grid { timing: &span.rule.timing, origin: span.origin, last: Ms::MAX }.next(from - 1);
     timed.filter_map(|span| Some((next(span)?, span.rule.key))).min()

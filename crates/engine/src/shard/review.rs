@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use tickring_model::*;
 
-use super::spans::is_live;
 use super::{Entry, Shard};
 use crate::context::Context;
 use crate::{Effect, JobAlert, JobNews};
@@ -26,9 +25,9 @@ impl Entry {
         let job = &self.job;
         // A trigger that is paused, or that other jobs start, may always fire again.
         let may_return =
-            |span: &Span| !is_live(job, span.rule.key.into()) || matches!(span.rule.timing, Timing::After(_));
+            |span: &Span| span.current && (!span.is_open() || matches!(span.rule.timing, Timing::After(_)));
         let busy = job.standing != Standing::Active || self.open > 0 || self.has_fires_left();
-        if busy || job.spans.is_empty() || job.spans.iter().any(may_return) {
+        if busy || !job.spans.iter().any(|span| span.current) || job.spans.iter().any(may_return) {
             return None;
         }
         let last_fires = job.spans.iter().enumerate().filter(|(_, span)| span.is_open()).map(|(index, span)| {

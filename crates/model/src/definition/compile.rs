@@ -67,9 +67,9 @@ impl Compiler {
         let policy = self.policy(&PolicyText { spec: &spec, target: &target, only_if_updated, watchers });
         let mut spans = Vec::with_capacity(stored.spans.len());
         for span in &stored.spans {
-            let StoredSpan { version, lineage, origin, since, last, jitter, .. } = *span;
+            let StoredSpan { version, lineage, origin, since, last, jitter, current, .. } = *span;
             let rule = self.rule(span, &spec.params)?;
-            spans.push(Span { rule, version, lineage, origin, since, until: span.until(), last, jitter });
+            spans.push(Span { rule, version, lineage, origin, since, until: span.until(), last, jitter, current });
         }
         Ok(Job {
             id: stored.id,

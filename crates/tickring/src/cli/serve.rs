@@ -54,6 +54,7 @@ impl Serve {
 
         let server = Server::start(&self.config, true, Handlers::new()).await?;
         tokio::spawn(stop_on_signal(signals, server.node.clone()));
+        tokio::spawn(return_freed_memory());
         let prepared = async {
             let token = given_token.clone().map_or_else(|| self.saved_token(), Ok)?;
             server.service.set_first_token(&token, given_token.is_some()).await?;
@@ -153,4 +154,12 @@ pub fn start_logging(level: Option<&str>, format: Option<&str>) -> Result<()> {
         other => bail!("--log-format: {other:?} is neither text nor json"),
     };
     Ok(tracing_subscriber::registry().with(lines).with(filter).try_init()?)
+}
+
+/// The allocator gives memory back only while it is busy, so a quiet node would keep all that a bulk apply took.
+async fn return_freed_memory() {
+    loop {
+        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+        mimalloc::collect(false);
+    }
 }
