@@ -71,6 +71,10 @@ impl Shard {
 
     /// The run is out of `runs` meanwhile, and goes back only if it stays open.
     pub(super) fn drive(&mut self, mut open: OpenRun, cx: &mut Context) {
+        if open.ended_elsewhere && open.run.outcome().is_none() && !self.holders.may_be_calling(&open.run) {
+            self.close(&mut open, cx);
+            return self.move_on(open.run.id, cx);
+        }
         let step = match self.job(open.run.id.job) {
             None => Step::End(RunState::Cancelled, "the job was deleted"),
             Some(job) if open.run.parts.is_empty() => {

@@ -31,6 +31,7 @@ impl OpenRun {
     pub fn barred(&self, job: &Job) -> Option<(RunState, &'static str)> {
         match job.standing {
             _ if self.is_cancelled() => Some((RunState::Cancelled, "")),
+            _ if self.ended_elsewhere => Some((RunState::Unknown, "another node has recorded its end")),
             Standing::Deleted => Some((RunState::Cancelled, why_stopped(job))),
             Standing::Unreadable => Some((RunState::Failed, why_stopped(job))),
             _ if self.run.id.is_requested() || is_live(job, self.run.id.slot) => None,

@@ -43,6 +43,11 @@ impl Holders {
         }
     }
 
+    /// Whether a node that is not known to be gone has an attempt of the run in flight.
+    pub fn may_be_calling(&self, run: &Run) -> bool {
+        run.running().any(|(_, holder)| matches!(holder, Holder::Node(node) if !self.gone.contains(node)))
+    }
+
     pub fn mail_read_sent(&mut self) {
         self.departed_before_read.append(&mut self.departed);
     }

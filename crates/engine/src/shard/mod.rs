@@ -104,6 +104,8 @@ struct OpenRun {
     must_agree: bool,
     /// A rival holds its claim.
     contested: bool,
+    /// A lost node has recorded its end. It stays open only while a repeat of it is in flight, to keep its place.
+    ended_elsewhere: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -146,6 +148,7 @@ impl OpenRun {
             turn: Turn::NotQueued,
             must_agree: false,
             contested: false,
+            ended_elsewhere: false,
         }
     }
 }

@@ -89,14 +89,15 @@ impl Shard {
 
     fn inherit_run(&mut self, run: Run, ended: &[Ended], cx: &mut Context) {
         // A node that had lost the group could record the end, but not close the run.
-        if ended.binary_search_by_key(&run.id, |ended| ended.id).is_ok() {
+        let ended_elsewhere = ended.binary_search_by_key(&run.id, |ended| ended.id).is_ok();
+        if ended_elsewhere && !self.holders.may_be_calling(&run) {
             self.unwritten.touch(News::Results, cx).closed.push(run.id);
             return self.leave_pool(&run, cx);
         }
         self.holders.inherit(&run, cx);
         self.count_open(run.id.job, cx);
         cx.tasks.push_back(Task::Advance(run.id));
-        self.runs.insert(run.id, OpenRun { recorded: true, ..OpenRun::new(run, cx) });
+        self.runs.insert(run.id, OpenRun { recorded: true, ended_elsewhere, ..OpenRun::new(run, cx) });
     }
 
     /// Moves one job's spans past the fires that the store has beyond the cursor.

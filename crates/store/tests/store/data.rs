@@ -44,6 +44,8 @@ async fn fill(store: &Fixture) {
         ..GroupWrite::new(job.group(), 1)
     };
     store.write(ME, write).await;
+    let asked = AuditEntry::new("run", "default", "rapport-é😀");
+    store.request(Message::Cancel { id: open.id, by: "test".into() }, Some(7), asked).await.unwrap();
     store.append_log(AttemptId { run: open.id, part: 0, number: 1 }, 0, b"output").await.unwrap();
     store.shared_value("identity", "first").await.unwrap();
     store.set_secret("default", "KEY", vec![1], &store.author).await.unwrap();
@@ -62,7 +64,7 @@ async fn check_filled(store: &Store) {
     assert_eq!(store.shared_value("identity", "second").await.unwrap(), "first");
     assert_eq!(store.catalog().await.unwrap().secrets["default/KEY"].ciphertext, [1]);
     assert_eq!(store.health(5).await.unwrap()[0].message, "fine");
-    assert_eq!(store.audit(&AuditQuery { limit: 20, ..AuditQuery::default() }).await.unwrap().len(), 7);
+    assert_eq!(store.audit(&AuditQuery { limit: 20, ..AuditQuery::default() }).await.unwrap().len(), 8);
 
     let group = job.id.group();
     store.register(RIVAL, "heir", "").await.unwrap();
@@ -73,9 +75,9 @@ async fn check_filled(store: &Store) {
     assert_eq!((&taken.open[..], taken.states[0].1.overdue), (&runs[..1], true));
     store.send(&[Message::PoolGranted(runs[1].id)]).await.unwrap();
     let letters = store.mail(&[group]).await.unwrap().remove(0).letters;
-    assert!(
-        letters.iter().flat_map(|letter| letter.messages.clone()).eq([0, 1].map(|n| Message::PoolGranted(runs[n].id)))
-    );
+    let granted = |n: usize| Message::PoolGranted(runs[n].id);
+    let expected = [granted(0), Message::Cancel { id: runs[0].id, by: "test".into() }, granted(1)];
+    assert!(letters.iter().flat_map(|letter| letter.messages.clone()).eq(expected));
     assert_eq!(store.drain_inbox(std::sync::Arc::new(|| START + DAY)).await.unwrap().applied, 1);
 }
 
