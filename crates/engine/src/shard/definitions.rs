@@ -83,7 +83,8 @@ impl Shard {
                 let overrun = rare.state.overruns.iter().find(|(key, _)| *key == span.rule.key);
                 if let Some((_, instant)) = overrun.filter(|(_, instant)| resumes_after(span, *instant))
                     && !arm.parked
-                    && span.is_open()
+                    // An earlier span may still owe a jittered fire.
+                    && *instant <= span.until
                 {
                     arm.done = arm.done.max(*instant);
                 }
